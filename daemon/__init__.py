@@ -1,0 +1,1 @@
+"""Processes, sockets and clocks: everything that runs the pipeline on live cameras."""

@@ -1,0 +1,5 @@
+"""`python -m sightd.daemon` is the `sightd` command."""
+
+from sightd.daemon.cli import main
+
+main()

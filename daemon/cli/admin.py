@@ -1,0 +1,5 @@
+"""Commands that manage a running daemon."""
+
+import typer
+
+app = typer.Typer()

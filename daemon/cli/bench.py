@@ -1,0 +1,5 @@
+"""`sightd bench`."""
+
+import typer
+
+app = typer.Typer()

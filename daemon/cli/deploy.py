@@ -1,0 +1,5 @@
+"""`sightd deploy`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`sightd detect`."""
+
+import typer
+
+app = typer.Typer()

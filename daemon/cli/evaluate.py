@@ -1,0 +1,5 @@
+"""`sightd evaluate`."""
+
+import typer
+
+app = typer.Typer()

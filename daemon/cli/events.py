@@ -1,0 +1,5 @@
+"""`sightd watch` and `sightd events`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`sightd gallery`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`sightd learn`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`sightd models`."""
+
+import typer
+
+app = typer.Typer()

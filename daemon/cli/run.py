@@ -1,0 +1,5 @@
+"""`sightd run` and `sightd demo`."""
+
+import typer
+
+app = typer.Typer()

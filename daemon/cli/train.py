@@ -1,0 +1,5 @@
+"""`sightd train`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`sightd worker` and its keys."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""What a trained model is, its file formats, and the shipped weights."""

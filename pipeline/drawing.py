@@ -1,0 +1,91 @@
+"""Drawing detections, zones and searched regions on BGR pictures, in place."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+from zlib import crc32
+
+import cv2
+import numpy as np
+
+from sightd.pipeline.detections import Image, Regions
+from sightd.pipeline.stream.settings import Point, SceneSettings
+
+Colour = tuple[int, int, int]
+
+# All light enough to carry black text.
+PALETTE: Sequence[Colour] = (
+    (90, 220, 80),
+    (255, 190, 70),
+    (40, 170, 255),
+    (220, 130, 255),
+    (60, 230, 240),
+    (220, 230, 90),
+    (130, 130, 255),
+    (255, 160, 180),
+)
+WHITE, GREY, BLACK = (255, 255, 255), (150, 150, 150), (0, 0, 0)
+FONT = cv2.FONT_HERSHEY_SIMPLEX
+SNAPSHOT_MARGIN = 0.25
+SNAPSHOT_SIDE = 480
+
+
+def draw_detections(picture: Image, detections: Iterable[Mapping[str, Any]]) -> None:
+    """Box and caption each detection, given as in JSON. A track keeps one colour."""
+    for detection in sorted(detections, key=lambda each: each["score"]):
+        x1, y1, x2, y2 = map(round, detection["box"])
+        name, track = detection.get("identity") or detection["label"], detection.get("track")
+        colour = PALETTE[crc32((name if track is None else str(track)).encode()) % len(PALETTE)]
+        cv2.rectangle(picture, (x1, y1), (x2, y2), colour, _stroke(picture))
+        number = "" if track is None else f" #{track}"
+        _caption(picture, f"{name}{number} {detection['score']:.2f}", x1, y1, colour)
+
+
+def draw_places(picture: Image, settings: SceneSettings) -> None:
+    """Outline a camera's masks, zones and lines."""
+    for mask in settings.masks:
+        _outline(picture, "mask", mask, GREY)
+    for name, zone in settings.zones.items():
+        _outline(picture, name, zone.points, WHITE)
+    for name, ends in settings.lines.items():
+        _outline(picture, name, ends, WHITE)
+
+
+def draw_regions(picture: Image, regions: Regions | None) -> None:
+    """Outline where the centres of objects were sought."""
+    height, width = picture.shape[:2]
+    whole = [[0, 0, width - 1, height - 1]]
+    boxes = whole if regions is None else [row for rows in regions.values() for row in rows[:, :4].tolist()]
+    for x1, y1, x2, y2 in boxes:
+        cv2.rectangle(picture, (round(x1), round(y1)), (round(x2), round(y2)), WHITE, 1)
+
+
+def snapshot(picture: Image, box: Sequence[float]) -> bytes:
+    """A JPEG of an object and a little of its surroundings."""
+    x1, y1, x2, y2 = box
+    height, width = picture.shape[:2]
+    margin = SNAPSHOT_MARGIN * max(x2 - x1, y2 - y1)
+    left, top = min(max(int(x1 - margin), 0), width - 1), min(max(int(y1 - margin), 0), height - 1)
+    crop: Any = picture[top : max(int(y2 + margin), top + 1), left : max(int(x2 + margin), left + 1)]
+    if (zoom := SNAPSHOT_SIDE / max(crop.shape[:2])) < 1:
+        size = max(1, round(crop.shape[1] * zoom)), max(1, round(crop.shape[0] * zoom))
+        crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+
+def _stroke(picture: Image) -> int:
+    return max(1, round(len(picture) / 360))
+
+
+def _outline(picture: Image, name: str, points: Sequence[Point], colour: Colour) -> None:
+    corners = (np.array(points) * picture.shape[1::-1]).round().astype(np.int32)
+    cv2.polylines(picture, [corners], True, colour, _stroke(picture), cv2.LINE_AA)
+    _caption(picture, name, int(corners[0, 0]), int(corners[0, 1]), colour)
+
+
+def _caption(picture: Image, text: str, x: int, y: int, colour: Colour) -> None:
+    """Write on a tab that stands on (x, y), moved inside the picture if need be."""
+    scale = max(0.4, len(picture) / 1400)
+    (width, height), descent = cv2.getTextSize(text, FONT, scale, 1)
+    x, y = max(0, min(x, picture.shape[1] - width - 4)), max(y, height + descent + 2)
+    cv2.rectangle(picture, (x, y - height - descent - 2), (x + width + 4, y), colour, cv2.FILLED)
+    cv2.putText(picture, text, (x + 2, y - descent), FONT, scale, BLACK, 1, cv2.LINE_AA)

@@ -1,0 +1,83 @@
+"""Photos on disk, read as a viewer shows them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+import cv2
+import numpy as np
+import PIL.Image
+from PIL import ExifTags, ImageOps, UnidentifiedImageError
+
+from sightd.models.errors import SightdError
+from sightd.pipeline.detections import Image
+
+SUFFIXES = frozenset(
+    {".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+)
+MAX_PIXELS = 80_000_000
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "AVIF")
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def is_hidden(name: str) -> bool:
+    """Archives made on a Mac hold a `._photo.jpg`, which is no picture, for every photo."""
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def find_images(folder: Path | str) -> list[Path]:
+    """The photos in a folder and below it, sorted by path."""
+    if not Path(folder).is_dir():
+        raise SightdError(f"{folder} is not a folder")
+    found = []
+    for parent, children, names in os.walk(folder):
+        children[:] = [name for name in children if not is_hidden(name)]
+        found += [Path(parent, name) for name in names if not is_hidden(name)]
+    return sorted(filter(is_image, found))
+
+
+def read_image(path: Path | str, colour: bool = False) -> Image:
+    """The photo upright, in 8 bits and on white where it is transparent: grey, or BGR if `colour`."""
+    with _opened(path) as photo:
+        ImageOps.exif_transpose(photo, in_place=True)
+        pixels = _eight_bits(photo)
+    if pixels.ndim == 2:
+        return cast(Image, cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)) if colour else pixels
+    return cast(Image, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR if colour else cv2.COLOR_RGB2GRAY))
+
+
+def read_header(path: Path) -> tuple[int, int, int]:
+    """The upright width and height, and the EXIF orientation (1 is stored upright), without decoding."""
+    with _opened(path) as photo:
+        # The base method, because PNG's own decodes the picture to look for EXIF behind it.
+        orientation = PIL.Image.Image.getexif(photo).get(ExifTags.Base.Orientation, 1)
+        turned = orientation in (5, 6, 7, 8) and photo.format != "TIFF"  # a TIFF reports its upright size
+        return (photo.height, photo.width, orientation) if turned else (*photo.size, orientation)
+
+
+@contextmanager
+def _opened(path: Path | str) -> Iterator[PIL.Image.Image]:
+    try:
+        with PIL.Image.open(path, formats=_FORMATS) as photo:
+            if photo.width * photo.height > MAX_PIXELS:
+                raise PIL.Image.DecompressionBombError
+            yield photo
+    except PIL.Image.DecompressionBombError as error:
+        raise SightdError(f"{path} has more than {MAX_PIXELS // 10**6} megapixels") from error
+    except UnidentifiedImageError as error:
+        raise SightdError(f"{path} is not a picture ({', '.join(_FORMATS)})") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise SightdError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _eight_bits(photo: PIL.Image.Image) -> Image:
+    if photo.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
+        return (np.asarray(photo) >> 8).astype(np.uint8)
+    if photo.has_transparency_data:
+        photo = PIL.Image.alpha_composite(PIL.Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
+    return np.array(photo if photo.mode in ("L", "RGB") else photo.convert("RGB"))

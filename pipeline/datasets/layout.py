@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -168,4 +169,4 @@ def _last_part(folders: tuple[str, ...]) -> str | None:
 
 
 def _shared_start(these: list[str], those: list[str]) -> int:
-    return len(os.path.commonprefix([these, those]))
+    return sum(takewhile(bool, map(str.__eq__, these, those)))

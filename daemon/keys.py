@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sightd.models.errors import SightdError
 from sightd.models.files import write_whole
 
-Key = Annotated[str, Field(pattern=r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}$", repr=False)]
+Key = Annotated[str, Field(pattern=r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}$")]
 """32 bytes in Z85."""
 
 
@@ -20,7 +20,7 @@ class _KeyFile(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     public: Key
-    secret: Key
+    secret: Key = Field(repr=False)
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -27,7 +27,7 @@ class Network:
         self._refused: bytes | None = None
 
     def bind(self, socket: zmq.Socket[Any], address: str, purpose: str, *, public: bool = False) -> str:
-        """Listen, with CURVE unless the address is local or `public`; return the address with its real port."""
+        """Listen, with CURVE unless the address is local or `public`. Returns the real address."""
         if not (public or is_local(address)):
             if self.key is None:
                 raise SightdError(

@@ -1,0 +1,81 @@
+"""The nearest name to a view, or to several views of one object."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sightd.models.gallery import NO_POSE, Gallery, Templates
+from sightd.models.subspace import Floats
+from sightd.pipeline.detections import Image
+from sightd.pipeline.recognition.appearance import describe_view
+
+
+@dataclass(frozen=True)
+class Identity:
+    nearest: str
+    distance: float
+    close: bool
+    """Whether the distance is within the gallery's threshold."""
+    pose: float | None
+
+    @property
+    def name(self) -> str | None:
+        return self.nearest if self.close else None
+
+    def record(self) -> dict[str, Any]:
+        """The keys that it adds to a detection's JSON."""
+        posed = {"pose": round(self.pose, 1)} if self.close and self.pose is not None else {}
+        return {"identity": self.name, **posed}
+
+
+class Ruler:
+    """Measures from a descriptor to every template."""
+
+    def __init__(self, templates: Templates) -> None:
+        self._space = templates.space
+        self._scale = 1 / np.sqrt(templates.space.variances)
+        self._points = templates.points * self._scale
+        self._lengths = np.square(self._points).sum(1)
+
+    def squared_distances(self, descriptor: Floats) -> Floats:
+        """The distance within the subspace plus that from it, as Turk and Pentland combine them."""
+        (coefficients,), (residual,) = self._space.project(descriptor[None])
+        point = coefficients * self._scale
+        inside = self._lengths - 2 * (self._points @ point) + point @ point
+        return np.asarray(np.maximum(inside, 0) + residual / self._space.noise)
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    """How one view compares with each name: the distance to its nearest template, and that one's pose."""
+
+    distances: Floats
+    poses: Floats
+
+
+class Matcher:
+    def __init__(self, gallery: Gallery) -> None:
+        self._names, self._threshold = gallery.names, gallery.settings.threshold
+        self._ruler, self._poses = Ruler(gallery.templates), gallery.templates.poses
+        self._owners = gallery.templates.owners.astype(int)
+        self._starts = np.searchsorted(self._owners, np.arange(len(self._names)))
+
+    def compare(self, pixels: Image) -> Likeness:
+        squares = self._ruler.squared_distances(describe_view(pixels))
+        least = np.minimum.reduceat(squares, self._starts)
+        nearest = squares == least[self._owners]
+        poses = np.maximum.reduceat(np.where(nearest, self._poses, NO_POSE), self._starts)
+        return Likeness(np.sqrt(least), poses)
+
+    def decide(self, views: Sequence[Likeness], latest: Likeness) -> Identity:
+        """The name with the least median distance, so that one odd view decides nothing, at its latest pose."""
+        distances = np.median([view.distances for view in views], axis=0)
+        best = int(distances.argmin())
+        distance, pose = float(distances[best]), float(latest.poses[best])
+        return Identity(self._names[best], distance, distance <= self._threshold, None if pose < 0 else pose)
+
+    def identify(self, pixels: Image) -> Identity:
+        likeness = self.compare(pixels)
+        return self.decide([likeness], likeness)

@@ -1,0 +1,88 @@
+"""Galleries attached to models: names for the detections in a photo, and for tracks in a video."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from sightd.models.errors import SightdError
+from sightd.models.gallery import Gallery, load_gallery
+from sightd.models.subspace import Floats
+from sightd.pipeline.detections import Detections, Image
+from sightd.pipeline.recognition.framing import Framer
+from sightd.pipeline.recognition.matching import Likeness, Matcher
+
+BEST_VIEWS = 5
+_FIRST_PAUSE, _LATER_PAUSE = 0.2, 1.0
+"""Seconds between looks at a track, before and after it has BEST_VIEWS."""
+
+
+class _Labelled(Protocol):
+    @property
+    def label(self) -> str: ...
+
+
+class Naming:
+    """Who one track is, decided over its best few views."""
+
+    def __init__(self, framer: Framer, matcher: Matcher) -> None:
+        self._framer, self._matcher = framer, matcher
+        self._best: list[tuple[tuple[bool, float], Likeness]] = []
+        self._looked = -math.inf
+        self.fields: dict[str, Any] = {"identity": None}
+        """What the track's records gain: `identity`, and `pose` where there is one."""
+
+    def see(self, image: Image, time: float, box: Floats, score: float) -> bool:
+        """Offer a detection of the track; most are passed over. Returns whether the name changed."""
+        pause = _FIRST_PAUSE if len(self._best) < BEST_VIEWS else _LATER_PAUSE
+        if 0 <= time - self._looked < pause:
+            return False
+        self._looked = time
+        view = self._framer.frame(image, box)
+        likeness = self._matcher.compare(view.pixels)
+        # Ranked by clarity and not by distance: a stranger who stays would in the end resemble someone.
+        self._best.insert(0, ((view.aligned, score * float(box[3] - box[1])), likeness))
+        self._best = sorted(self._best, key=lambda ranked: ranked[0], reverse=True)[:BEST_VIEWS]
+        before = self.fields["identity"]
+        self.fields = self._matcher.decide([kept for _, kept in self._best], likeness).record()
+        return bool(self.fields["identity"] != before)
+
+
+class Recogniser:
+    """At most one gallery for each label. It never changes, so threads and cameras can share it."""
+
+    def __init__(self, galleries: Iterable[Gallery] = ()) -> None:
+        self._by_label = {
+            gallery.settings.label: (Framer(gallery.settings.label), Matcher(gallery))
+            for gallery in galleries
+        }
+
+    @classmethod
+    def load(cls, paths: Iterable[Path | str], models: Iterable[_Labelled]) -> Self:
+        """Read galleries, and check that each has a model whose detections it can name."""
+        labels = {model.label for model in models}
+        galleries: dict[str, Gallery] = {}
+        for path in paths:
+            gallery = load_gallery(path)
+            if (label := gallery.settings.label) is None:
+                raise SightdError(f"{path} is for no detector; build it again with --model")
+            if label not in labels:
+                model = gallery.settings.model
+                raise SightdError(f"{path} names {label!r} objects, which no model here finds; add {model}")
+            if label in galleries:
+                raise SightdError(f"{path} is a second gallery for {label!r}; put all the names in one")
+            galleries[label] = gallery
+        return cls(galleries.values())
+
+    def describe(self, image: Image, detections: Detections) -> list[dict[str, Any]]:
+        """For each detection in a photo, the keys that its record gains: none if its label has no gallery."""
+        rows = zip(detections.labels.tolist(), detections.boxes, strict=True)
+        return [self._describe(image, label, box) if label in self._by_label else {} for label, box in rows]
+
+    def follow(self, label: str) -> Naming | None:
+        """Start naming a new track, if its label has a gallery."""
+        return Naming(*self._by_label[label]) if label in self._by_label else None
+
+    def _describe(self, image: Image, label: str, box: Floats) -> dict[str, Any]:
+        framer, matcher = self._by_label[label]
+        return matcher.identify(framer.frame(image, box).pixels).record()

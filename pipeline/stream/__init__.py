@@ -1,0 +1,1 @@
+"""From frames to objects. `scene.Scene` is the way in."""

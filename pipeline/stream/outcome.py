@@ -18,6 +18,7 @@ class Plan(NamedTuple):
     luma: Image
     time: float
     stamp: float
+    damaged: bool
 
     @property
     def idle(self) -> bool:

@@ -1,0 +1,148 @@
+"""What a camera usually sees, and what differs from that now."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sightd.pipeline.detections import Boxes, Image
+from sightd.pipeline.kernels import motion
+from sightd.pipeline.stream.settings import Polygon
+
+CELLS_AN_OBJECT = 12
+"""The height of the smallest object in the thumbnail."""
+MOST_CELLS = 130_000
+FEWEST_ROWS = 48
+
+UPHEAVAL = 0.5
+"""With this share of the picture changed, the background is of no more use."""
+SUSPICIOUS = 0.02
+"""With this share changed, it is worth asking whether the camera has moved."""
+SETTLING_SECONDS = 0.7
+LONGEST_STEP = 0.5
+
+
+class Upset(NamedTuple):
+    """The background was reset, after the whole picture moved by this many pixels."""
+
+    x: float = 0
+    y: float = 0
+
+
+class Background:
+    """A running model of a thumbnail of the frame. Boxes come and go in source pixels."""
+
+    def __init__(self, luma: Image, smallest: float, time: float) -> None:
+        height, width = self.shape = luma.shape
+        self.cell = max(
+            min(round(smallest / CELLS_AN_OBJECT), height // FEWEST_ROWS),
+            math.ceil(math.sqrt(height * width / MOST_CELLS)),
+        )
+        self._size = max(width // self.cell, 1), max(height // self.cell, 1)
+        self._picture = self._shrink(luma)
+        self.mask(())
+        self._state = np.zeros((3, self._picture.size), np.float32)
+        self.mean = self._state[0].reshape(self._picture.shape)
+        self._votes = np.empty(41, np.int32)
+        self._taper = cv2.createHanningWindow(np.maximum(self._size, 2).tolist(), cv2.CV_32F)
+        self._marks = np.zeros_like(self._picture)
+        self._sums: NDArray[np.int32] | None = None
+        self._time = self._checked = self._moved = -math.inf
+        self._reset(time, time)
+
+    @property
+    def settled(self) -> bool:
+        """False while the marks mean nothing: on the first frame, and while the camera or the light moves."""
+        return self._time > self._settles
+
+    def mask(self, masks: Sequence[Polygon]) -> None:
+        self._roles_untracked = np.full_like(self._picture, motion.WATCHED)
+        for mask in masks:
+            corners = np.array(mask) * self.shape[::-1] / self.cell - 0.5
+            cv2.fillPoly(self._roles_untracked, [corners.round().astype(np.int32)], motion.MASKED)
+        self.watched = self._roles_untracked == motion.WATCHED
+        self._watched_cells = max(int(self.watched.sum()), 1)
+
+    def observe(self, luma: Image, time: float, tracked: Boxes) -> Upset | None:
+        """Compare a frame with the background, and learn from all of it that isn't `tracked`."""
+        previous, self._picture = self._picture, self._shrink(luma)
+        roles = self._roles_untracked
+        if len(tracked):
+            roles = np.zeros_like(roles)
+            motion.paint(roles, tracked / np.float32(self.cell), motion.HELD)
+            np.maximum(roles, self._roles_untracked, out=roles)
+        flat, step = self._picture.ravel(), min(time - self._time, LONGEST_STEP)
+        gain = motion.exposure(flat, self._state[0], self._votes)
+        before, self._time, self._sums = self.marked, time, None
+        self.marked = motion.subtract(
+            flat, previous.ravel(), roles.ravel(), self._state, gain, step, self._marks.ravel()
+        )
+        share, growth = self.marked / self._watched_cells, (self.marked - before) / self._watched_cells
+        overdue = share > SUSPICIOUS and time - self._checked > 1
+        if overdue or growth > 2 * SUSPICIOUS or time - self._moved < SETTLING_SECONDS:
+            self._checked = time
+            if shift := self._shift():
+                self._moved = time
+                self._state[1] = 0
+                self._reset(time, time + SETTLING_SECONDS)
+                return shift
+        if share > UPHEAVAL:
+            self._reset(time, time)
+            return Upset()
+        return None
+
+    def survey(self, boxes: Boxes) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """What each box looks like, (n, LOOK) grey levels, and the share of it that is foreground."""
+        looks, shares = np.empty((len(boxes), motion.LOOK), np.float32), np.empty(len(boxes), np.float32)
+        motion.survey(self._picture, self._integral(), boxes / np.float32(self.cell), looks, shares)
+        return looks, shares
+
+    def propose(self, bands: NDArray[np.float32], aspect: float, explained: Boxes) -> NDArray[np.float32]:
+        """Regions around the foreground outside `explained`, for `bands` as the kernel describes them."""
+        cell, rest = np.float32(self.cell), self._marks.copy()
+        motion.paint(rest, explained / cell, 0)
+        regions = np.empty((128, 6), np.float32)
+        sums = cast(NDArray[np.int32], cv2.integral(rest))
+        return regions[: motion.propose(self._integral(), sums, bands / cell, aspect, regions)] * cell
+
+    def covers(self, boxes: Boxes) -> NDArray[np.bool_]:
+        """Whether each box has its centre outside the masks."""
+        cells = ((boxes[:, :2] + boxes[:, 2:]) / (2 * self.cell)).astype(int)
+        x, y = cells.clip(0, np.subtract(self._size, 1)).T
+        return cast(NDArray[np.bool_], self.watched[y, x])
+
+    def _integral(self) -> NDArray[np.int32]:
+        if self._sums is None:
+            self._sums = cast(NDArray[np.int32], cv2.integral(self._marks))
+        return self._sums
+
+    def _shrink(self, luma: Image) -> Image:
+        # Linear interpolation reads four pixels of each cell, however large the frame is.
+        columns, rows = self._size
+        return cast(Image, cv2.resize(luma[: rows * self.cell, : columns * self.cell], self._size))
+
+    def _reset(self, time: float, settles: float) -> None:
+        self.mean[:], self._state[2], self._marks[:] = self._picture, 0, 0
+        self.marked, self._time, self._settles = 0, time, settles
+
+    def _shift(self) -> Upset | None:
+        """How far the picture has slid over the background, if that explains their difference."""
+        if min(self._size) < 16:
+            return None
+        now = self._picture.astype(np.float32)
+        (x, y), _ = cv2.phaseCorrelate(self._tapered(self.mean), self._tapered(now))
+        if not math.hypot(x, y) > 0.4:
+            return None
+        slide = np.array([[1, 0, x], [0, 1, y]])
+        slid = cv2.warpAffine(self.mean, slide, self._size, borderMode=cv2.BORDER_REPLICATE)
+        # Counting cells stops one large moving object from passing for the camera.
+        gained = cv2.absdiff(now, self.mean) - cv2.absdiff(now, slid)
+        if np.count_nonzero(gained > 3) < 1.5 * np.count_nonzero(gained < -3):
+            return None
+        return Upset(x * self.cell, y * self.cell)
+
+    def _tapered(self, picture: NDArray[np.float32]) -> NDArray[Any]:
+        return cast(NDArray[Any], (picture - cv2.mean(picture)[0]) * self._taper)

@@ -1,0 +1,57 @@
+"""Where to search a frame for one kind of object."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sightd.pipeline.stream.background import Background
+from sightd.pipeline.stream.perspective import Perspective
+from sightd.pipeline.stream.sweep import Sweep
+from sightd.pipeline.stream.track import Track, outlines
+
+PROPOSING_SECONDS = 0.075
+"""Nothing enters so fast that every frame of a fast camera must be searched for it."""
+EXPLORING_SECONDS = 0.95
+"""How often foreground is searched at every height, and not just at the learned ones."""
+LEARNING_SECONDS = 0.5
+
+
+class Gate:
+    """Asks for the surroundings of tracks, foreground that no track explains, and a piece of the sweep."""
+
+    def __init__(self, background: Background, smallest: float, aspect: float, time: float) -> None:
+        self._background, self._aspect = background, aspect
+        self._fewest_marks = 0.2 * aspect * (smallest / background.cell) ** 2
+        self.perspective = Perspective(smallest, background.shape[0])
+        self.sweep = Sweep(background, smallest, aspect, time)
+        self._proposed = self._explored = self._learned = -math.inf
+        self.stirred = time
+        """When there was last any foreground that could be an object."""
+
+    def regions(self, tracks: Sequence[Track], time: float) -> NDArray[np.float32] | None:
+        rows = [region for track in tracks if (region := track.region())]
+        if piece := self.sweep.next_region(time):
+            rows.append(piece)
+        if self._background.marked >= self._fewest_marks and time - self._proposed > PROPOSING_SECONDS:
+            self._proposed, bands = time, self.perspective.likely
+            if time - self._explored > EXPLORING_SECONDS:
+                self._explored, bands = time, self.perspective.everywhere
+            explained = outlines([track for track in tracks if track.present])
+            if proposed := self._background.propose(bands, self._aspect, explained).tolist():
+                self.stirred = time
+                rows += proposed
+        return np.array(rows, np.float32) if rows else None
+
+    def upset(self, time: float, moved: bool) -> None:
+        self.stirred = time
+        if moved:
+            self.perspective.forget()
+
+    def learn(self, tracks: Sequence[Track], time: float) -> None:
+        if time - self._learned >= LEARNING_SECONDS:
+            self._learned = time
+            for track in tracks:
+                if track.id is not None and track.seen == time and not track.stationary:
+                    self.perspective.learn(track.id, track.box)

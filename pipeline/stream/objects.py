@@ -1,0 +1,99 @@
+"""What subscribers are told about a confirmed track, and when."""
+
+import math
+from typing import TYPE_CHECKING
+
+from sightd.pipeline.stream.outcome import Change, Plan, Record, View
+from sightd.pipeline.stream.places import Places, Whereabouts
+from sightd.pipeline.stream.track import Track
+
+if TYPE_CHECKING:
+    from sightd.pipeline.recognition.recogniser import Naming
+
+APPROACHING, NO_LONGER_APPROACHING = 1 / 8, 1 / 16
+"""One over the time to contact, in seconds."""
+GROWTH_SECONDS = 0.7
+"""How long a box must be watched before its growth is more than noise."""
+CREDIT = 2.0
+"""The margin that a track earns by being confirmed."""
+FADING = 6.0
+"""The margin that it loses for each second out of sight."""
+BETTER_VIEW = 0.7
+
+
+class TrackedObject:
+    def __init__(self, number: int, label: str, track: Track, naming: "Naming | None") -> None:
+        self.id, self.label, self.track = number, label, track
+        self.score = self._top_score = 0.0
+        self._naming = naming
+        self._whereabouts = Whereabouts()
+        self._approaching = False
+        self._distance: float | None = None
+        self._told: object = None
+        self._best_view = -math.inf
+
+    def follow(self, plan: Plan, places: Places, zero: float, scale: float | None) -> Change | None:
+        """Catch up with the track. `zero` is the log-odds of no margin, `scale` distance times height."""
+        track, crossed, renamed = self.track, [], False
+        margin = track.margin + CREDIT - FADING * (plan.time - track.known)
+        self.score = 1 / (1 + math.exp(min(-zero - margin, 50)))
+        if not track.present:
+            return None
+        self._top_score = max(self._top_score, self.score)
+        if places.zones or places.lines or self._whereabouts.zones:
+            if self._told is None:
+                self._whereabouts.move(places, track.origin, track.born)
+            crossed = self._whereabouts.move(places, track.box, plan.time)
+        if plan.time - track.born > GROWTH_SECONDS:
+            least = NO_LONGER_APPROACHING if self._approaching else APPROACHING
+            self._approaching = track.path.growth > least and not track.stationary
+        self._distance = scale and round(scale / track.path.height, 2)
+        if self._naming and track.seen == plan.time:
+            renamed = self._naming.see(plan.luma, plan.time, track.last.box, self.score)
+        told, self._told = self._told, (track.stationary, self._approaching, self._whereabouts.zones)
+        if told == self._told and not crossed and not renamed:
+            return None
+        return Change("update" if told else "new", self.record() | {"crossed": crossed})
+
+    def view(self, plan: Plan) -> View | None:
+        """This frame, if it shows the object clearly better than any before: surer, larger and whole."""
+        if self.track.seen != plan.time:
+            return None
+        (x1, y1, x2, y2), (height, width) = self.track.box, plan.luma.shape
+        visible = max(min(x2, width) - max(x1, 0), 0) * max(min(y2, height) - max(y1, 0), 0)
+        merit = self.track.last.margin / 2 + 3 * math.log(y2 - y1) + 10 * visible / ((x2 - x1) * (y2 - y1))
+        if merit < self._best_view + BETTER_VIEW:
+            return None
+        self._best_view = merit
+        return View(self.id, self.label, self.track.box)
+
+    def end(self) -> Change:
+        return Change("end", self.record() | {"end_time": self.track.last_stamp})
+
+    def detection(self) -> Record:
+        return self._described(self.track.box) | {"track": self.id}
+
+    def record(self) -> Record:
+        track = self.track
+        return {
+            "id": self.id,
+            **self._described(track.box if track.present else track.last.box),
+            "score": round(self.score, 6),
+            "top_score": round(self._top_score, 6),
+            "start_time": track.first_stamp,
+            "end_time": None,
+            "velocity": [0.0 if track.stationary else round(rate, 1) for rate in track.path.velocity],
+            "stationary": track.stationary,
+            "zones": self._whereabouts.zones,
+            "dwell": {zone: round(seconds, 2) for zone, seconds in self._whereabouts.dwell.items()},
+            "crossed": [],
+            "approaching": self._approaching,
+            "time_to_contact": round(1 / max(track.path.growth, NO_LONGER_APPROACHING), 2)
+            if self._approaching
+            else None,
+            "distance": self._distance,
+        }
+
+    def _described(self, box: tuple[float, ...]) -> Record:
+        record = {"label": self.label, "score": round(self.score, 6), "box": [round(side, 1) for side in box]}
+        return record | self._naming.fields if self._naming else record

@@ -1,0 +1,173 @@
+"""All that is known about one camera. It does no I/O: `sightd detect` and the daemon both drive it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sightd.pipeline.detections import Boxes, Detections, Image, Regions
+from sightd.pipeline.pyramid import smallest_size
+from sightd.pipeline.stream.background import Background, Upset
+from sightd.pipeline.stream.outcome import Change, Outcome, Plan, Record
+from sightd.pipeline.stream.places import Places
+from sightd.pipeline.stream.settings import SceneSettings
+from sightd.pipeline.stream.track import Track, outlines
+from sightd.pipeline.stream.tracker import Tracker
+from sightd.pipeline.stream.watch import Watch
+
+if TYPE_CHECKING:
+    from sightd.models.catalog import AnyModel
+    from sightd.pipeline.recognition.recogniser import Recogniser
+
+QUIET_SECONDS = 2.0
+"""An empty scene that has been still for this long rests."""
+RESTING_SECONDS = 0.28
+"""Between looks at a resting scene."""
+NOTHING = Outcome()
+
+
+class Scene:
+    """For each frame, call `plan`, search the plan's regions with a threshold of 0, and call `update`.
+
+    A plan may be dropped, but only the newest can be answered. Other threads may call only `wants`.
+    """
+
+    def __init__(
+        self,
+        models: Sequence["AnyModel"],
+        settings: SceneSettings,
+        recogniser: "Recogniser | None" = None,
+        ids: Iterator[int] | None = None,
+    ) -> None:
+        self.crossings: Counter[tuple[str, str]] = Counter()
+        """By line and direction."""
+        self._ids = ids or count(1)
+        self._watches: dict[str, Watch] = {}
+        self._background: Background | None = None
+        self._time, self._offset = -math.inf, 0.0
+        self._rest = 0.0, 0.0
+        self.reconfigure(models, settings, recogniser)
+
+    def reconfigure(
+        self, models: Sequence["AnyModel"], settings: SceneSettings, recogniser: "Recogniser | None" = None
+    ) -> list[Change]:
+        """Change models or settings between two frames. Only objects whose label is gone end."""
+        self._settings, before, self._watches = settings, self._watches, {}
+        for model in models:
+            if model.label not in self._watches:
+                self._watches[model.label] = before.pop(model.label, None) or Watch(self._ids)
+                self._watches[model.label].configure(model, settings, recogniser)
+        if self._background:
+            self._aim(self._background)
+        return [change for watch in before.values() for change in watch.finish()]
+
+    def wants(self, time: float) -> bool:
+        """False for a frame that `plan` would not even look at."""
+        start, end = self._rest
+        return not start < time < end
+
+    def plan(self, luma: Image, time: float, stamp: float | None = None, damaged: bool = False) -> Plan:
+        """Decide where to search a frame.
+
+        `time` is in seconds on the stream's clock, which may start again. `stamp` stands for it in events.
+        While the picture is `damaged` by lost packets, only things that move can become objects.
+        """
+        stamp = time if stamp is None else stamp
+        if not self.wants(time):
+            return Plan({}, luma, self._time, stamp, damaged)
+        if time + self._offset <= self._time:
+            self._offset = self._time + 0.04 - time
+        self._time = time + self._offset
+        regions = self._regions(self._observe(luma))
+        quiet = regions is not None and all(
+            not watch.tracker.tracks and self._time - watch.gate.stirred > QUIET_SECONDS
+            for watch in self._watches.values()
+        )
+        self._rest = time, time + RESTING_SECONDS * (quiet and not regions)
+        return Plan(regions, luma, self._time, stamp, damaged)
+
+    def update(self, plan: Plan, detections: Detections) -> Outcome:
+        if self._background is None:
+            return NOTHING
+        if self._settings.masks and len(detections):
+            detections = detections[self._background.covers(detections.boxes)]
+        outcomes = [
+            watch.update(plan, detections[detections.labels == label])
+            for label, watch in self._watches.items()
+            if watch.tracker.tracks or len(detections)
+        ]
+        if len(outcomes) < 2:
+            return outcomes[0] if outcomes else NOTHING
+        return Outcome(
+            [each for outcome in outcomes for each in outcome.detections],
+            [each for outcome in outcomes for each in outcome.changes],
+            [each for outcome in outcomes for each in outcome.views],
+        )
+
+    def finish(self) -> list[Change]:
+        """End every object, because the stream has. The scene can go on with another."""
+        self._background, self._rest = None, (0, 0)
+        return [change for watch in self._watches.values() for change in watch.finish()]
+
+    def objects(self) -> list[Record]:
+        return [each.record() for watch in self._watches.values() for each in watch.objects.values()]
+
+    def occupied(self) -> Boxes:
+        """The boxes of all tracks, confirmed or not, with a margin."""
+        return outlines(self._tracks())
+
+    def _tracks(self) -> list[Track]:
+        return [track for watch in self._watches.values() for track in watch.tracker.tracks]
+
+    def _observe(self, luma: Image) -> Background:
+        tracks, background = self._tracks(), self._background
+        for track in tracks:
+            track.advance(self._time)
+        upset: Upset | None = Upset()
+        if background and background.shape == luma.shape:
+            upset = background.observe(luma, self._time, outlines(tracks))
+        else:
+            for track in tracks if background else ():
+                track.rescale(luma.shape[1] / background.shape[1], luma.shape[0] / background.shape[0])
+            smallest = min(self._smallest(watch, len(luma)) for watch in self._watches.values())
+            background = self._background = Background(luma, smallest, self._time)
+            self._aim(background)
+        if upset is not None:
+            for track in tracks:
+                track.upset(*upset)
+            for watch in self._watches.values():
+                watch.gate.upset(self._time, moved=any(upset))
+        return background
+
+    def _aim(self, background: Background) -> None:
+        background.mask(self._settings.masks)
+        places = Places(self._settings, background.shape, self.crossings)
+        for watch in self._watches.values():
+            watch.aim(background, places, self._smallest(watch, background.shape[0]), self._time)
+
+    def _smallest(self, watch: Watch, frame_height: int) -> float:
+        return smallest_size(watch.model, self._settings.min_size, frame_height)
+
+    def _regions(self, background: Background) -> Regions | None:
+        watches = self._watches.items()
+        if background.settled and self._settings.motion:
+            wanted = {label: watch.gate.regions(watch.tracker.tracks, self._time) for label, watch in watches}
+        elif self._settings.masks:
+            wanted = {label: watch.gate.sweep.unmasked for label, watch in watches}
+        else:
+            return None
+        return {label: rows for label, rows in wanted.items() if rows is not None and len(rows)}
+
+
+def warm_up() -> None:
+    """Compile or load the kernels that a scene calls, which would otherwise delay its first frames."""
+    luma, boxes = np.zeros((8, 8), np.uint8), np.array([[0, 0, 4, 8]], np.float32)
+    background, plan = Background(luma, 8, 0), Plan(None, luma, 0, 0, False)
+    background.observe(luma, 1, boxes)
+    background.propose(boxes, 1, boxes)
+    tracker = Tracker(count())
+    for _ in range(2):
+        tracker.update(plan, boxes, [1], background, must_move=False)

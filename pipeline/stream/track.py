@@ -1,0 +1,150 @@
+"""One thing followed from frame to frame, and the evidence that it is an object."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sightd.pipeline.detections import Boxes
+from sightd.pipeline.stream.outcome import Box
+from sightd.pipeline.stream.sweep import Region
+from sightd.pipeline.stream.trajectory import Trajectory
+
+FOREGROUND = 0.12
+"""A box with this share of foreground holds something that the background doesn't."""
+STRONG = 2.5
+"""The margin at which a detection is believed without having moved."""
+PROOF = 0.5
+"""The margin-seconds that start an object."""
+MOVED = 0.25
+"""In heights, as are all distances here."""
+STILL_SECONDS = 2.0
+MEMORY_SECONDS = 1.0
+LONGEST_STEP = 0.25
+
+
+class Sighting(NamedTuple):
+    """A detection, with what the background model knows about its box."""
+
+    box: Box
+    margin: float
+    """The log-odds of its score, less those of the threshold: the same rules then suit every model."""
+    look: NDArray[np.float32]
+    foreground: float
+
+
+class Track:
+    def __init__(self, sighting: Sighting, time: float, stamp: float) -> None:
+        self.id: int | None = None
+        """Set once the track is confirmed as an object."""
+        self.path = Trajectory(sighting.box)
+        self.last = sighting
+        self.origin = self._anchor = sighting.box
+        self.born = self.seen = self.known = self.time = time
+        """`seen` is when it was last detected, `known` when it was last detected or found unchanged."""
+        self.first_stamp = self.last_stamp = stamp
+        self.hits, self.misses = 1, 0
+        self.look = sighting.look.copy()
+        self.margin, self._proof = sighting.margin, 0.0
+        self.moved = False
+        self._still_since = time if sighting.foreground >= FOREGROUND else -math.inf
+
+    @property
+    def box(self) -> Box:
+        return self.path.box
+
+    @property
+    def present(self) -> bool:
+        return self.misses == 0
+
+    @property
+    def stationary(self) -> bool:
+        return self.known - self._still_since >= STILL_SECONDS
+
+    def advance(self, time: float) -> None:
+        self.path.advance(time - self.time)
+        self.time = time
+
+    def region(self) -> Region | None:
+        """Where its next detection would be. Once lost, it is left for the foreground to find."""
+        if self.time - self.known > 1 and self.misses > 1:
+            return None
+        x, y, height, across, down, _ = self.path.expectation()
+        across, down = min(2 * across, height / 2), min(1.5 * down, height / 2)
+        return x - across, y - down, x + across, y + down, height / 1.13, height * 1.13
+
+    def see(self, sighting: Sighting, stamp: float) -> None:
+        step = min(self.time - self.known, LONGEST_STEP)
+        self.path.correct(sighting.box, doubt=1 if sighting.margin > 0 else 1.5)
+        self.hits += 1
+        weight = max(step / (step + MEMORY_SECONDS), 1 / self.hits)
+        self.margin += weight * (sighting.margin - self.margin)
+        self.look += np.float32(weight) * (sighting.look - self.look)
+        self._proof += step / (1 + self.misses) * min(sighting.margin, 2 * STRONG)
+        self.last, self.misses, self.last_stamp = sighting, 0, stamp
+        self.seen = self.known = self.time
+        self.moved = self.moved or _distance(self.origin, self.box) > MOVED
+        if _distance(self._anchor, self.box) > (MOVED if self.stationary else 0.6 * MOVED):
+            self._anchor, self._still_since = self.box, self.time
+
+    def stays(self, look: NDArray[np.float32], foreground: float) -> bool:
+        """Whether the pixels show it still standing where it was last detected."""
+        if math.hypot(*self.path.velocity) > 0.25 * self.path.height:
+            return False
+        unlikeness = float(np.abs(look - self.last.look).mean())
+        if self.last.foreground < FOREGROUND:
+            return unlikeness < 6 and self.stationary
+        return unlikeness < 20 and foreground > 0.7 * self.last.foreground
+
+    def hold(self, stamp: float) -> None:
+        self.path.halt()
+        self.known, self.misses, self.last_stamp = self.time, 0, stamp
+
+    def proven(self, must_move: bool, damaged: bool) -> bool:
+        age = self.time - self.born
+        if self.hits < 3 or self.misses:
+            return False
+        if self.moved:
+            return self._proof >= PROOF and age > 0.15
+        if damaged:
+            return False
+        if not must_move:
+            return self._proof > 0 and age > 0.45
+        return self.margin >= STRONG and age > 0.45
+
+    def upset(self, x: float, y: float) -> None:
+        """The background was reset, perhaps because the camera moved."""
+        self.path.slide(x, y)
+        self.origin, self._anchor = _slid(self.origin, x, y), _slid(self._anchor, x, y)
+        self.last = self.last._replace(box=_slid(self.last.box, x, y), foreground=0)
+
+    def rescale(self, across: float, down: float) -> None:
+        """The frame has changed its size."""
+        now, self.origin, self._anchor, last = (
+            (x1 * across, y1 * down, x2 * across, y2 * down)
+            for x1, y1, x2, y2 in (self.box, self.origin, self._anchor, self.last.box)
+        )
+        self.path, self.last = Trajectory(now), self.last._replace(box=last)
+
+
+def outlines(tracks: Sequence[Track]) -> Boxes:
+    """Their boxes, widened to take in limbs and the error of the prediction."""
+    rows = []
+    for track in tracks:
+        x1, y1, x2, y2 = track.box
+        margin = 0.08 * (y2 - y1)
+        rows.append((x1 - margin, y1 - margin, x2 + margin, y2 + margin))
+    return np.array(rows, np.float32).reshape(-1, 4)
+
+
+def _distance(one: Box, other: Box) -> float:
+    """The larger of how far the centre moved, and half of how much the height changed."""
+    height, other_height = one[3] - one[1], other[3] - other[1]
+    shift = math.hypot(other[0] + other[2] - one[0] - one[2], other[1] + other[3] - one[1] - one[3]) / 2
+    return max(shift, abs(other_height - height) / 2) / min(height, other_height)
+
+
+def _slid(box: Box, x: float, y: float) -> Box:
+    return box[0] + x, box[1] + y, box[2] + x, box[3] + y

@@ -1,0 +1,117 @@
+"""Pairing the detections of one kind of object with its tracks."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from sightd.pipeline.detections import Boxes
+from sightd.pipeline.kernels.pairing import affinities
+from sightd.pipeline.stream.background import Background
+from sightd.pipeline.stream.outcome import Box, Plan
+from sightd.pipeline.stream.track import FOREGROUND, STRONG, Sighting, Track
+
+MOST_TRACKS = 256
+WEAKEST = -5.0
+"""The least margin that can continue a track."""
+PAIRING = 4.0
+"""What a pair is worth before its errors are counted. A pair that is worth nothing isn't made."""
+SENIORITY = 2.0
+"""How much more a pair with an object is worth."""
+
+TENTATIVE_SECONDS = 0.35
+LEAVING_SECONDS = 1.0
+HIDDEN_SECONDS = 3.0
+HOLDING_SECONDS = 600.0
+PROBATION_SECONDS = 3.0
+
+
+class Tracker:
+    def __init__(self, ids: Iterator[int]) -> None:
+        self.tracks: list[Track] = []
+        self._ids = ids
+
+    def update(
+        self, plan: Plan, boxes: Boxes, margins: Sequence[float], background: Background, must_move: bool
+    ) -> tuple[set[int], list[Track]]:
+        """Returns the rows of the detections that belong to objects, and the objects that have ended."""
+        sightings = []
+        owners: dict[int, Track] = {}
+        if len(boxes):
+            looks, shares = background.survey(boxes)
+            sightings = list(map(Sighting, boxes.tolist(), margins, looks, shares.tolist()))
+            owners = self._pair(sightings, boxes, looks)
+        for row, track in owners.items():
+            track.see(sightings[row], plan.stamp)
+        self._miss([track for track in self.tracks if track not in owners.values()], plan, background)
+        for row, sighting in enumerate(sightings):
+            if row not in owners and sighting.margin >= 0 and len(self.tracks) < MOST_TRACKS:
+                fixture = must_move and background.settled and _is_scenery(sighting)
+                if not fixture:
+                    self.tracks.append(Track(sighting, plan.time, plan.stamp))
+        for track in self.tracks:
+            if track.id is None and track.proven(must_move, plan.damaged) and not self._is_part(track):
+                track.id = next(self._ids)
+        over = [track for track in self.tracks if _is_over(track, background)]
+        if over:
+            self.tracks = [track for track in self.tracks if track not in over]
+        claimed = {row for row, track in owners.items() if track.id is not None}
+        return claimed, [track for track in over if track.id is not None]
+
+    def _pair(
+        self, sightings: Sequence[Sighting], boxes: Boxes, looks: NDArray[np.float32]
+    ) -> dict[int, Track]:
+        if not (tracks := self.tracks):
+            return {}
+        merits = [min(each.margin, STRONG) / 2 if each.margin > WEAKEST else -math.inf for each in sightings]
+        ranks = [PAIRING if track.id is None else PAIRING + SENIORITY for track in tracks]
+        worth = np.add.outer(ranks, merits, dtype=np.float32)
+        expected = np.array([track.path.expectation() for track in tracks], np.float32)
+        affinities(expected, np.array([track.look for track in tracks]), boxes, looks, worth)
+        for row, sighting in enumerate(sightings):
+            # Else a track could be left behind on a post that its object passed.
+            if _is_scenery(sighting):
+                worth[[track.last.foreground >= 2 * FOREGROUND for track in tracks], row] = 0
+        np.maximum(worth, 0, out=worth)
+        pairs = zip(*(side.tolist() for side in linear_sum_assignment(worth, maximize=True)), strict=True)
+        return {row: tracks[index] for index, row in pairs if worth[index, row] > 0}
+
+    def _miss(self, tracks: Sequence[Track], plan: Plan, background: Background) -> None:
+        for track in tracks:
+            track.misses += 1
+        if objects := [track for track in tracks if track.id is not None]:
+            looks, shares = background.survey(np.array([track.last.box for track in objects], np.float32))
+            for track, look, share in zip(objects, looks, shares.tolist(), strict=True):
+                if plan.time - track.seen < HOLDING_SECONDS and track.stays(look, share):
+                    track.hold(plan.stamp)
+
+    def _is_part(self, track: Track) -> bool:
+        """Whether it is only a second view of an object: its legs, say."""
+        return any(
+            other.id is not None and other.present and _shared(track.box, other.box) > 0.6
+            for other in self.tracks
+        )
+
+
+def _is_scenery(sighting: Sighting) -> bool:
+    return sighting.foreground < FOREGROUND and sighting.margin < STRONG
+
+
+def _is_over(track: Track, background: Background) -> bool:
+    missing = track.time - track.known if track.misses > 1 else 0
+    if track.id is None:
+        return missing > TENTATIVE_SECONDS or (track.time - track.born > PROBATION_SECONDS and track.hits > 3)
+    if missing <= LEAVING_SECONDS:
+        return False
+    (x1, y1, x2, y2), (height, width) = track.box, background.shape
+    return missing > HIDDEN_SECONDS or not (0 < x1 + x2 < 2 * width and 0 < y1 + y2 < 2 * height)
+
+
+def _shared(one: Box, other: Box) -> float:
+    """Their common area, as a share of the smaller."""
+    width = min(one[2], other[2]) - max(one[0], other[0])
+    height = min(one[3], other[3]) - max(one[1], other[1])
+    smaller = min((box[2] - box[0]) * (box[3] - box[1]) for box in (one, other))
+    return max(width, 0) * max(height, 0) / smaller

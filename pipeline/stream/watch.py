@@ -1,0 +1,85 @@
+"""A scene's part for one label: its gate, its tracks and its objects."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sightd.pipeline.detections import Detections
+from sightd.pipeline.stream.background import Background
+from sightd.pipeline.stream.gate import Gate
+from sightd.pipeline.stream.objects import TrackedObject
+from sightd.pipeline.stream.outcome import Change, Outcome, Plan, Record, View
+from sightd.pipeline.stream.places import Places
+from sightd.pipeline.stream.settings import SceneSettings
+from sightd.pipeline.stream.track import Track
+from sightd.pipeline.stream.tracker import Tracker
+
+if TYPE_CHECKING:
+    from sightd.models.catalog import AnyModel
+    from sightd.pipeline.recognition.recogniser import Recogniser
+
+COASTING_SECONDS = 0.75
+"""For this long, an object that is out of sight is reported where it should be."""
+SUREST = 1e-5
+
+
+class Watch:
+    def __init__(self, ids: Iterator[int]) -> None:
+        self.tracker = Tracker(ids)
+        self.objects: dict[Track, TrackedObject] = {}
+
+    def configure(self, model: "AnyModel", settings: SceneSettings, recogniser: "Recogniser | None") -> None:
+        self.model, self._settings, self._recogniser = model, settings, recogniser
+        self._least_score = model.threshold if settings.threshold is None else settings.threshold
+        self._zero = _log_odds(settings.threshold or model.threshold)
+
+    def aim(self, background: Background, places: Places, smallest: float, time: float) -> None:
+        """Start afresh on a picture of a new size, or with new settings."""
+        self._background, self._places = background, places
+        self.gate = Gate(background, smallest, self.model.aspect, time)
+        angle, metres = self._settings.field_of_view, self._settings.real_heights.get(self.model.label)
+        self._scale = (
+            angle and metres and metres * background.shape[1] / 2 / math.tan(math.radians(angle / 2))
+        )
+
+    def update(self, plan: Plan, found: Detections) -> Outcome:
+        scores = found.scores.tolist()
+        margins = [_log_odds(score) - self._zero for score in scores]
+        boxes = np.ascontiguousarray(found.boxes, np.float32)
+        claimed, ended = self.tracker.update(plan, boxes, margins, self._background, self.model.moves)
+        self.gate.learn(self.tracker.tracks, plan.time)
+        detections: list[Record] = []
+        changes: list[Change] = [self.objects.pop(track).end() for track in ended]
+        views: list[View] = []
+        for track in self.tracker.tracks:
+            if track.id is None:
+                continue
+            each = self.objects.get(track) or self._adopt(track.id, track)
+            if change := each.follow(plan, self._places, self._zero, self._scale):
+                changes.append(change)
+            if view := each.view(plan):
+                views.append(view)
+            if each.score >= self._least_score and plan.time - track.known <= COASTING_SECONDS:
+                detections.append(each.detection())
+        if rest := [
+            row for row, score in enumerate(scores) if score >= self._least_score and row not in claimed
+        ]:
+            detections += found[np.array(rest)].records()
+        return Outcome(detections, changes, views)
+
+    def finish(self) -> list[Change]:
+        changes = [each.end() for each in self.objects.values()]
+        self.objects.clear()
+        self.tracker.tracks.clear()
+        return changes
+
+    def _adopt(self, number: int, track: Track) -> TrackedObject:
+        naming = self._recogniser.follow(self.model.label) if self._recogniser else None
+        self.objects[track] = TrackedObject(number, self.model.label, track, naming)
+        return self.objects[track]
+
+
+def _log_odds(score: float) -> float:
+    return math.log(max(score, SUREST) / max(1 - score, SUREST))

@@ -70,7 +70,7 @@ class Matcher:
         return Likeness(np.sqrt(least), poses)
 
     def decide(self, views: Sequence[Likeness], latest: Likeness) -> Identity:
-        """The name with the least median distance, so that one odd view decides nothing, at its latest pose."""
+        """The name with the least median distance, which one odd view can't sway, at its latest pose."""
         distances = np.median([view.distances for view in views], axis=0)
         best = int(distances.argmin())
         distance, pose = float(distances[best]), float(latest.poses[best])

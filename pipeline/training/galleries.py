@@ -25,7 +25,7 @@ _CEILING = 0.05
 def fit_gallery(views: Sequence[View], settings: Settings) -> Gallery:
     views = sorted(views, key=lambda view: view.name)
     method = _choose_method(views, settings.method)
-    described = _describe(views)
+    described = _describe(views, copies=_COPIES if method == "bayesian" else 0)
     templates = METHODS[method](described)
     limit = np.float32(min(_nearest_strangers(described, method), _ceiling(views, templates)))
     space = replace(
@@ -48,11 +48,11 @@ def _choose_method(views: Sequence[View], wanted: Method | None) -> Method:
     return wanted
 
 
-def _describe(views: Sequence[View]) -> Described:
+def _describe(views: Sequence[View], copies: int) -> Described:
     rng = np.random.default_rng(0)
     return Described(
         np.array([describe_view(view.pixels) for view in views]),
-        np.array([[describe_view(_disturb(view.pixels, rng)) for _ in range(_COPIES)] for view in views]),
+        np.array([[describe_view(_disturb(view.pixels, rng)) for _ in range(copies)] for view in views]),
         np.unique([view.name for view in views], return_inverse=True)[1],
         np.array([NO_POSE if view.angle is None else view.angle for view in views], np.float32),
     )

@@ -10,7 +10,7 @@ setup: $(READY)
 demo: $(READY)
 	$(BIN)/sightd demo
 
-test: $(READY)
+test: $(READY) build/opencv4/.ready
 	$(BIN)/pytest $(PYTEST_ARGS)
 
 lint: $(READY) build/links/sightd
@@ -25,6 +25,12 @@ $(UV):
 
 $(READY): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --quiet --locked --python $(PYTHON)
+	touch $@
+
+# OpenCV 4 has the Haar cascades and the answers that ours are compared with. It can't share our environment.
+build/opencv4/.ready: | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) build/opencv4
+	$(UV) pip install --quiet --python build/opencv4 'opencv-python-headless==4.14.*'
 	touch $@
 
 build/links/sightd:

@@ -1,0 +1,18 @@
+import pytest
+
+from tests.daemon.events.hubs import RunningHub
+
+
+@pytest.fixture
+def start_hub(cleanup, tmp_path):
+    def start(**options):
+        running = RunningHub(tmp_path, **options)
+        cleanup.callback(running.stop)
+        return running.start()
+
+    return start
+
+
+@pytest.fixture
+def hub(start_hub):
+    return start_hub()

@@ -63,7 +63,8 @@ def read_header(path: Path) -> tuple[int, int, int]:
 @contextmanager
 def _opened(path: Path | str) -> Iterator[PIL.Image.Image]:
     try:
-        with PIL.Image.open(path, formats=_FORMATS) as photo:
+        # Given a name, Pillow maps the file, and then garbles a rotated TIFF.
+        with Path(path).open("rb") as file, PIL.Image.open(file, formats=_FORMATS) as photo:
             if photo.width * photo.height > MAX_PIXELS:
                 raise PIL.Image.DecompressionBombError
             yield photo

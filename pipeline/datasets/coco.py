@@ -22,14 +22,17 @@ def read(layout: Layout) -> list[Entry]:
 
 
 def _read_document(document: dict[str, Any], file: Path, layout: Layout) -> list[Entry]:
-    names = {_id(row["id"]): str(row["name"]) for _, row in _rows(document, "categories", file, "id", "name")}
+    names = {
+        _id(row["id"]): str(row["name"]).strip()
+        for _, row in _rows(document, "categories", file, "id", "name")
+    }
     entries: dict[str, Entry] = {}
     for place, row in _rows(document, "images", file, "id", "file_name"):
         if _id(row["id"]) in entries:
             raise SightdError(f"{place}: the id {row['id']!r} is used twice")
         width, height = (number(row.get(side) or 0, place, side) for side in ("width", "height"))
         photo = layout.find_photo(str(row["file_name"]), file, place)
-        entries[_id(row["id"])] = Entry(photo, size=(width, height))
+        entries[_id(row["id"])] = Entry(photo, file, size=(width, height))
     for place, row in _rows(document, "annotations", file, "image_id"):
         category = _id(row.get("category_id", ""))
         if _id(row["image_id"]) not in entries:

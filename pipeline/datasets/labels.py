@@ -1,6 +1,7 @@
 """What the readers of every label format produce, and the pieces that they share."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +30,7 @@ class Entry:
     """What a label file says about one picture."""
 
     path: Path
+    labelled_in: Path
     tags: list[Tag] = field(default_factory=list)
     size: tuple[float, float] | None = None
     """The width and height that the boxes refer to, if stated; (1, 1) for shares of the picture."""
@@ -59,14 +61,25 @@ def read_text(path: Path) -> str:
 def read_lines(path: Path) -> list[tuple[str, str]]:
     """Each line that says something, with its place."""
     lines = enumerate(map(str.strip, read_text(path).splitlines()), 1)
-    return [(f"{path}, line {number}", line) for number, line in lines if line and not line.startswith("#")]
+    return [(f"{path}, line {row}", line) for row, line in lines if line.strip(",;") and line[0] != "#"]
+
+
+def split_numbers(line: str) -> list[str]:
+    """The cells of a row of numbers. Between semicolons or spaces, a comma is a decimal mark."""
+    if ";" in line or re.search(r"[^,\s]\s+[^,\s]", line):
+        line = line.replace(",", ".")
+    return re.split(r"\s*[,;]\s*|\s+", line.replace('"', "").rstrip(",; \t"))
 
 
 def read_xml(path: Path) -> ElementTree.Element:
+    """The root element. Tags are in lower case and without a namespace."""
     try:
-        return ElementTree.fromstring(read_bytes(path).lstrip())
+        root = ElementTree.fromstring(read_bytes(path).lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise SightdError(f"{path} is not valid XML: {error}") from error
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].lower()
+    return root
 
 
 def number(text: object, place: str, meaning: str = "a value") -> float:

@@ -5,10 +5,11 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Literal, Self
 
 from sightd.models.errors import SightdError
 from sightd.pipeline.datasets.labels import read_lines
@@ -17,6 +18,9 @@ from sightd.pipeline.images import is_hidden, is_image
 Purpose = Literal["train", "test"]
 
 MAX_FILES = 1_000_000
+TEXT_SUFFIXES = (".txt", ".dat", ".lst", ".info", ".csv", ".tsv")
+LABEL_SUFFIXES = (".json", ".xml", *TEXT_SUFFIXES)
+_PROSE = re.compile(r"readme|licen[cs]e|credits|copying|notes", re.I)
 _PART = r"(?:(?P<train>train(?:ing|val)?)|(?P<valid>val(?:id|idation)?)|(?P<test>test(?:ing)?))"
 _PART_FOLDER = re.compile(rf"(?:obj_|images?[-_ ])?{_PART}[-_ ]?(?:\d*|set|data|images?|labels|dev\d*)", re.I)
 _PART_IN_NAME = re.compile(rf"(?<![a-z]){_PART}(?![a-z])", re.I)
@@ -49,10 +53,32 @@ class Layout:
         if not path.exists():
             raise SightdError(f"{path} does not exist")
         self.path = path
-        self._purpose = purpose
+        self.purpose = purpose
         self._declared = declared or {}
-        self._parts_seen: set[str | None] = set()
-        self.files, self.part = self._choose() if path.is_dir() else ([path], self._own_part())
+        self._unopened: set[Path] = set()
+        self._parts: dict[Path, str | None] = {path: None}
+        if path.is_dir():
+            self._parts = self._walk(path)
+            self._split_by_name()
+        self._wanted = self._choose_parts()
+        self.files = [file for file, part in self._parts.items() if part in self._wanted]
+        self.part = " and ".join(filter(None, self._wanted)) or self._own_part()
+
+    def __str__(self) -> str:
+        if self.part:
+            return f"part {self.part}"
+        return "all but the test part" if self._has_parts() else "not split into parts"
+
+    def with_unsorted(self) -> Self:
+        """With the files of no part too: one label file may cover photos that are sorted into parts."""
+        wider = copy(self)
+        wider.files = [file for file, part in self._parts.items() if part is None or part in self._wanted]
+        return wider
+
+    def leaves_out(self, photo: Path) -> bool:
+        """Whether a photo lies in a part that is not being read."""
+        part = self._parts.get(photo)
+        return part not in self._wanted if part else not self._unopened.isdisjoint(photo.parents)
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         return [file for file in self.files if file.suffix.lower() in suffixes]
@@ -60,12 +86,20 @@ class Layout:
     def photos(self) -> list[Path]:
         return list(filter(is_image, self.files))
 
+    def texts(self) -> list[Path]:
+        """The files that may hold labels as plain text."""
+        texts = self.with_suffix(*TEXT_SUFFIXES)
+        return [file for file in texts if not _PROSE.match(file.name)]
+
+    def has_photo(self, written: str) -> bool:
+        return _stem(written) in self._photos_by_stem
+
     def find_photo(self, written: str, label_file: Path, place: str) -> Path:
         """The photo that a label file names, perhaps by a path from another machine or in another case."""
         wanted = written_path(written)
         if os.path.isfile(direct := label_file.parent / wanted):  # noqa: PTH113 - false for any bad name
             return direct
-        namesakes = self._photos_by_stem.get(folded(wanted.stem if is_image(Path(wanted)) else wanted.name))
+        namesakes = self._photos_by_stem.get(_stem(written))
         if not namesakes:
             raise SightdError(f"{place}: cannot find the photo {written!r:.200}")
 
@@ -98,26 +132,18 @@ class Layout:
         named = _part_in_name(self.path) if self.path.is_file() else None
         return named or _last_part(self.path.resolve().parts[-2:])
 
-    def _choose(self) -> tuple[list[Path], str | None]:
-        parts = self._walk(self.path)
-        self._split_by_name(parts)
-        present = self._parts_seen | set(parts.values())
-        if present <= {None}:
-            return list(parts), self._own_part()
-        wanted: list[str | None]
-        if self._purpose == "test":
-            wanted = [next(part for part in ("test", "valid", "train") if part in present)]
-        else:
-            wanted = ["train" if "train" in present else None]
-            wanted += ["valid"] if {"valid", "test"} <= present else []
-        files = [file for file, part in parts.items() if part in wanted]
-        # One label file may cover photos that are sorted into parts; and `train` may be the only part named.
-        if all(map(is_image, files)) or "train" in wanted:
-            files += [file for file, part in parts.items() if part is None and None not in wanted]
-        if not files:
-            raise SightdError(f"{self.path} has no part to {self._purpose} on")
-        self.left_out = {file for file, part in parts.items() if part and part not in wanted}
-        return sorted(files), " and ".join(part or "unsorted" for part in wanted)
+    def _has_parts(self) -> bool:
+        return bool(self._unopened) or any(self._parts.values())
+
+    def _choose_parts(self) -> list[str | None]:
+        if not self._has_parts():
+            return [None]
+        present = {*self._parts.values(), *(["test"] if self._unopened else [])}
+        if self.purpose == "test":
+            return [next(part for part in ("test", "valid", "train") if part in present)]
+        if present <= {"valid", "test"}:
+            raise SightdError(f"{self.path} has no train part")
+        return ["train" if "train" in present else None, *(["valid"] if {"valid", "test"} <= present else [])]
 
     def _walk(self, top: Path, enter_test: bool = False) -> dict[Path, str | None]:
         """Every file, with the part that its folders put it in."""
@@ -139,24 +165,30 @@ class Layout:
             for child in list(children):
                 folders[parent / child] = part
                 is_test = (self._declared.get(real / child) or part_of_folder(child)) == "test"
-                if is_test and self._purpose == "train" and not enter_test:
-                    self._parts_seen.add("test")
+                if is_test and self.purpose == "train" and not enter_test:
+                    self._unopened.add(parent / child)
                     children.remove(child)
         return files
 
-    def _split_by_name(self, parts: dict[Path, str | None]) -> None:
+    def _split_by_name(self) -> None:
         """Sort `instances_val.json` and `testing.xml` by their names, and photos by lists like `test.txt`."""
+        parts = self._parts
         stems = {folded(file.stem) for file in parts if is_image(file)}
         listed: dict[str, str] = {}
         for file in [file for file, part in parts.items() if not part and folded(file.stem) not in stems]:
-            parts[file] = _part_in_name(file)
+            parts[file] = _part_in_name(file) if file.suffix.lower() in LABEL_SUFFIXES else None
             if file.suffix.lower() == ".txt" and (part := part_of_folder(file.stem)):
                 for _, line in read_lines(file):
-                    name = written_path(line)
-                    stem = folded(name.stem if is_image(Path(name)) else name.name)
+                    stem = _stem(line)
                     if listed.get(stem) in (None, "train"):  # `trainval.txt` repeats `val.txt`
                         listed[stem] = part
         parts |= {file: listed.get(folded(file.stem)) for file, part in parts.items() if not part}
+
+
+def _stem(written: str) -> str:
+    """Some tools write a photo's name without its suffix."""
+    name = Path(written_path(written))
+    return folded(name.stem if is_image(name) else name.name)
 
 
 def _part_in_name(file: Path) -> str | None:

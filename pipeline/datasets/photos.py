@@ -1,6 +1,7 @@
 """From what the labels say to photos with the boxes of one class, in upright pixels."""
 
 import logging
+from collections.abc import Container
 from functools import partial
 
 import numpy as np
@@ -17,9 +18,9 @@ log = logging.getLogger(__name__)
 _MIRRORED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
 
-def make_photo(entry: Entry, label: str) -> Photo:
-    """The objects of class `label`, and the regions that any class marks to ignore."""
-    tags = [tag for tag in entry.tags if tag.label == label or tag.ignored]
+def make_photo(entry: Entry, classes: Container[str]) -> Photo:
+    """The picture with those of its boxes that belong to `classes`."""
+    tags = [tag for tag in entry.tags if tag.label in classes]
     boxes = np.array([tag.box for tag in tags], float).reshape(-1, 4)
     if entry.frame:
         assert entry.size

@@ -1,7 +1,7 @@
 """Photos on disk, read as a viewer shows them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
@@ -30,15 +30,15 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def find_images(folder: Path | str) -> list[Path]:
-    """The photos in a folder and below it, sorted by path."""
+def find_images(folder: Path | str, suffixes: Container[str] = SUFFIXES) -> list[Path]:
+    """The photos, or other files with these `suffixes`, in a folder and below it, sorted by path."""
     if not Path(folder).is_dir():
         raise SightdError(f"{folder} is not a folder")
     found = []
     for parent, children, names in os.walk(folder):
         children[:] = [name for name in children if not is_hidden(name)]
         found += [Path(parent, name) for name in names if not is_hidden(name)]
-    return sorted(filter(is_image, found))
+    return sorted(path for path in found if path.suffix.lower() in suffixes)
 
 
 def read_image(path: Path | str, colour: bool = False) -> Image:

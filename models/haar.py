@@ -17,11 +17,6 @@ MAX_NUMBER = 1e6
 """No weight, split, vote or threshold is larger, so that no sum overflows."""
 
 
-def neighbour_score(neighbours: float) -> float:
-    """The score of a group of this many windows. It passes 0.5 between three and four."""
-    return neighbours / (neighbours + 3.5)
-
-
 class Rectangle(NamedTuple):
     """Upright, x and y are its top left corner. Tilted by 45 degrees they are its top corner, from
     which `width` runs down to the right and `height` down to the left."""
@@ -88,7 +83,7 @@ class HaarCascade:
     """How it was trained, for people; empty for a cascade from elsewhere."""
 
     threshold = 0.5
-    """Keeps groups of more than three windows, like OpenCV's default `minNeighbors`."""
+    """A group of n windows scores n / (n + 3.5), so this keeps what OpenCV's default `minNeighbors` does."""
 
     @property
     def aspect(self) -> float:

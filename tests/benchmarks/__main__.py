@@ -1,0 +1,54 @@
+"""Measures sightd beside its peers, and prints Markdown tables. Run it on a quiet machine.
+
+python -m tests.benchmarks SHARED [SECTION...] [--quick]
+"""
+
+import argparse
+import os
+import re
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.benchmarks.harness import Bench
+
+SECTIONS = ["photos", "streams", "sizes", "haar", "daemon", "events", "startup", "learning", "training"]
+"""Each is a module here with a function `run(bench)`."""
+
+
+def describe_machine():
+    cpu = dict(re.findall(r"^(model name|flags)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M))
+    vectors = next((name for name in ("avx512bw", "avx2") if name in cpu.get("flags", "").split()), "no AVX2")
+    return f"{cpu.get('model name', os.uname().machine)} ({vectors}), {len(os.sched_getaffinity(0))} cores"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("shared", type=Path, help="the folder of data/, peers/ and score.py")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument("--quick", action="store_true", help="small subsets, and no training unless named")
+    parser.add_argument("--rounds", type=int, help="turns for each contender (3, or 2 if quick)")
+    parser.add_argument("--peers", type=Path, default="build/peers/bin/python", help="the peers' Python")
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no section is called {unknown.pop()}")
+    sections = options.sections or [name for name in SECTIONS if name != "training" or not options.quick]
+    rounds = options.rounds or (2 if options.quick else 3)
+
+    print(f"{describe_machine()}; load {os.getloadavg()[0]:.1f} at the start. One thread unless said.")
+    print(f"Times and ratios are the median of {rounds} rounds, with the least and greatest in brackets.")
+    if options.quick:
+        print("A quick run: the accuracy figures are of small subsets.")
+    with TemporaryDirectory(prefix="sightd-bench-") as scratch:
+        bench = Bench(
+            options.shared.resolve(), Path(scratch), options.peers.absolute(), options.quick, rounds
+        )
+        for name in sections:
+            start = time.monotonic()
+            import_module(f"tests.benchmarks.{name}").run(bench)
+            print(f"({name} took {time.monotonic() - start:.0f} s)", file=sys.stderr)
+
+
+main()

@@ -139,7 +139,7 @@ class Client:
             return
         place = Cursor(event["seq"], event["log"])
         before = place if heartbeat else Cursor(place.seq - 1, place.log)
-        if self.cursor in (None, before):
+        if self.cursor in (None, before, Cursor(before.seq)):
             self._ready.append((event, place))
         elif heartbeat:
             self._behind = True

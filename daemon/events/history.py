@@ -1,7 +1,7 @@
 """Reading the event log, from any thread or process, whether or not the daemon runs. Every call may block."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -28,10 +28,10 @@ class Page(NamedTuple):
 class Search:
     """Each list is of alternatives, and an empty one allows anything."""
 
-    cameras: list[str]
-    labels: list[str]
-    zones: list[str]
-    types: list[str]
+    cameras: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    zones: Sequence[str] = ()
+    types: Sequence[str] = ()
     since: float | None = None
     until: float | None = None
 

@@ -4,7 +4,9 @@ from tests.daemon.events.hubs import RunningHub
 
 
 @pytest.fixture
-def start_hub(cleanup, tmp_path):
+def start_hub(cleanup, tmp_path, monkeypatch):
+    monkeypatch.setattr("sightd.daemon.events.hub.HEARTBEAT_SECONDS", 0.1)
+
     def start(**options):
         running = RunningHub(tmp_path, **options)
         cleanup.callback(running.stop)

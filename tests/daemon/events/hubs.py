@@ -10,6 +10,7 @@ from importlib.resources import files
 import av
 import jsonschema
 import numpy as np
+import pytest
 
 from sightd.daemon.events.feed import Camera
 from sightd.daemon.events.hub import EventHub
@@ -36,11 +37,26 @@ def painted_frame(colour):
 def record(object_id, label="person", zones=(), ended=False):
     now = time.time()
     return {
-        "id": object_id, "label": label, "score": 0.9, "top_score": 0.9, "box": list(BOX),
-        "start_time": now, "end_time": now if ended else None, "velocity": [0, 0], "stationary": False,
-        "zones": list(zones), "dwell": {}, "crossed": [],
-        "approaching": False, "time_to_contact": None, "distance": None,
+        "id": object_id,
+        "label": label,
+        "score": 0.9,
+        "top_score": 0.9,
+        "box": list(BOX),
+        "start_time": now,
+        "end_time": now if ended else None,
+        "velocity": [0, 0],
+        "stationary": False,
+        "zones": list(zones),
+        "dwell": {},
+        "crossed": [],
+        "approaching": False,
+        "time_to_contact": None,
+        "distance": None,
     }
+
+
+def take(client, count):
+    return [client.receive(20) or pytest.fail(f"only {got} of {count} events came") for got in range(count)]
 
 
 class RunningHub:
@@ -88,12 +104,14 @@ class RunningHub:
     def visit(self, **options):
         return self.show("end", self.show("new", **options), **options)
 
-    def flood(self, objects):
+    def flood(self, objects, label="person"):
         """That many objects come and go, without pictures. Returns once they are stored."""
         for start in range(0, objects, 100):
             ids = [next(self.hub.ids) for _ in range(min(100, objects - start))]
             changes = [
-                Change(kind, record(one, ended=kind == "end")) for one in ids for kind in ("new", "end")
+                Change(kind, record(one, label, ended=kind == "end"))
+                for one in ids
+                for kind in ("new", "end")
             ]
             self.call(self.hub.feeds["door"].report, changes)
             self.settle()

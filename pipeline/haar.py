@@ -68,6 +68,12 @@ def reach_haar(
     return np.clip(boxes + np.array([-1, -1, 2, 2]), 0, limits).astype(np.int64)
 
 
+def warm_up_haar(cascade: HaarCascade) -> None:
+    """Compile or load the kernels, and make the cascade's tables."""
+    find_windows([HaarSearch(cascade)], np.zeros((cascade.height, cascade.width), np.uint8), Effort())
+    group_windows(np.ones((1, 4), np.int64))
+
+
 def find_windows(searches: Sequence[HaarSearch], grey: Image, effort: Effort) -> list[Rectangles]:
     """For each search, the windows that pass every stage. Searches of one tile share its integrals."""
     grey = np.ascontiguousarray(grey).view()

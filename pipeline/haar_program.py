@@ -110,7 +110,7 @@ def _terms(feature: Feature) -> list[Rectangle]:
 
 def _cut(rectangle: Rectangle, tilted: bool) -> Iterator[Rectangle]:
     """Halve the longer side until the pieces are small enough. A tilted one has two pixels a unit."""
-    x, y, width, height, weight = rectangle
+    _, _, width, height, weight = rectangle
     if width * height * (1 + tilted) <= _MAX_PIXELS:
         yield rectangle
         return

@@ -1,12 +1,16 @@
 """How kernels are compiled, and where the machine code is kept."""
 
+import fcntl
 import hashlib
+import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+from numba.core import event
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,3 +39,27 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """A step of a kernel, compiled into its callers."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     return cast(Callable[P, R], numba.njit(function, forceinline=True, **options))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Numba tells it of each compilation, and not of what comes from the cache."""
+
+    announced = False
+
+    def on_start(self, _: Any) -> None:
+        if not _Announcer.announced:
+            _Announcer.announced = True
+            logging.getLogger(__name__).info("compiling for this CPU; it takes some seconds and happens once")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """For first calls of kernels: one process compiles and says so, and the others wait for its result."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # Numba then caches elsewhere, or says that it can't.
+            fcntl.flock(stack.enter_context((CACHE_FOLDER / "lock").open("w")), fcntl.LOCK_EX)
+        stack.enter_context(event.install_listener("numba:compile", _Announcer()))
+        yield

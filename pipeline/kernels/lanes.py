@@ -60,11 +60,9 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lan
     return builder.bitcast(builder.gep(data, [index]), context.get_value_type(lanes).as_pointer())
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    vector = values[-1].type
-    function = ir.FunctionType(result, [value.type for value in values])
-    overload = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, function, overload), values)
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    prototype = ir.FunctionType(values[0].type, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), values)
 
 
 def _kind(dtype: Any) -> int:
@@ -235,9 +233,12 @@ def every(_: Any, source: Lanes, step: Any, start: Any) -> Typed:
 
 @intrinsic
 def look_up(_: Any, table: Lanes, indices: Lanes) -> Typed:
-    """`table[indices]`. On 16 bytes this is one instruction, with SSSE3 or NEON."""
+    """`table[indices]`."""
 
-    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        # LLVM finds x86's byte shuffle in the general form below only now and then.
+        if table == Lanes(types.uint8, 16) and "+ssse3" in context.codegen().magic_tuple()[2]:
+            return _call(builder, "llvm.x86.ssse3.pshuf.b.128", *values)
         found = values[0].type(ir.Undefined)
         for position in map(_INT, range(table.count)):
             value = builder.extract_element(values[0], builder.extract_element(values[1], position))
@@ -277,4 +278,5 @@ def total(_: Any, lanes: Lanes) -> Typed:
 
 @intrinsic
 def square_root(_: Any, lanes: Lanes) -> Typed:
-    return lanes(lanes), lambda _c, builder, _s, values: _call(builder, "sqrt", values[0].type, values[0])
+    name = f"llvm.sqrt.v{lanes.count}f{lanes.dtype.bitwidth}"
+    return lanes(lanes), lambda _c, builder, _s, values: _call(builder, name, values[0])

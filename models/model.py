@@ -1,0 +1,80 @@
+"""A trained model: a cascade, a verifier, and how their evidence becomes a score."""
+
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, JsonValue
+
+from sightd.models.cascade import Cascade
+from sightd.models.checks import Settings, require, require_array
+from sightd.models.verifier import Verifier
+
+_Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
+
+
+class Fusion(Settings):
+    """The log-odds that a candidate is an object, as a weighted sum of its evidence."""
+
+    strength: _Weight
+    """Weighs the inverse hyperbolic sine of the best cascade score among its windows."""
+    support: _Weight
+    """Weighs the log of the number of its windows."""
+    verifier: _Weight = 0
+    bias: _Weight
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Candidates whose truth is known. A model keeps some, to notice if teaching has made it forget."""
+
+    descriptors: NDArray[np.float32]
+    """(n, length), in 0..1."""
+    evidence: NDArray[np.float32]
+    """(n, 2): strength and support, as `Fusion` takes them."""
+    positive: NDArray[np.bool_]
+
+    def __post_init__(self) -> None:
+        count, _ = require_array("descriptors", self.descriptors, np.float32, None, None)
+        require_array("evidence", self.evidence, np.float32, count, 2)
+        require_array("positive", self.positive, np.bool_, count)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    label: str
+    cascade: Cascade
+    cascade_fusion: Fusion
+    """Calibrates the cascade on its own."""
+    fusion: Fusion
+    verifier: Verifier | None = None
+    threshold: float = 0.5
+    """The default for the least score of a detection."""
+    moves: bool = False
+    """Its objects move by themselves, so that weak evidence which never moves is probably scenery."""
+    references: Examples | None = None
+    about: dict[str, JsonValue] = field(default_factory=dict)
+    """For people: the data, options and held-out scores of its training."""
+
+    def __post_init__(self) -> None:
+        require(
+            0 < len(self.label) <= 100 and self.label.isprintable(),
+            "a label is 1 to 100 printable characters",
+        )
+        require(0 <= self.threshold <= 1, "its threshold is outside 0..1")
+        if self.references:
+            length = self.verifier.descriptor.length if self.verifier else None
+            require(self.references.descriptors.shape[1] == length, "its references don't fit its verifier")
+
+    @property
+    def height(self) -> float:
+        """Of the object in the window. Smaller objects are found by enlarging the image."""
+        return self.cascade.window.height
+
+    @property
+    def aspect(self) -> float:
+        return self.cascade.window.width / self.cascade.window.height
+
+    def without_verifier(self) -> Self:
+        return replace(self, verifier=None, references=None, fusion=self.cascade_fusion)

@@ -1,0 +1,90 @@
+"""A model as the bytes of an archive."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import JsonValue, ValidationError
+
+from sightd.models.archive import first_fault, pack, unpack
+from sightd.models.cascade import Cascade, Window
+from sightd.models.checks import Settings, require_array
+from sightd.models.descriptor import Descriptor
+from sightd.models.errors import ModelError
+from sightd.models.model import Examples, Fusion, Model
+from sightd.models.verifier import Verifier
+
+KIND, VERSION = "model", 1
+
+_GREY_LEVELS = np.float32(255)  # References need no more precision than a byte.
+
+
+class _Header(Settings):
+    label: str
+    window: Window
+    descriptor: Descriptor | None
+    cascade_fusion: Fusion
+    fusion: Fusion
+    threshold: float
+    moves: bool
+    about: dict[str, JsonValue]
+
+
+def pack_model(model: Model) -> bytes:
+    header = _Header(
+        label=model.label,
+        window=model.cascade.window,
+        descriptor=model.verifier.descriptor if model.verifier else None,
+        cascade_fusion=model.cascade_fusion,
+        fusion=model.fusion,
+        threshold=model.threshold,
+        moves=model.moves,
+        about=model.about,
+    )
+    arrays = {
+        f"{part}.{name}": value
+        for part in ("cascade", "verifier", "references")
+        for name, value in getattr(getattr(model, part), "__dict__", {}).items()
+        if isinstance(value, np.ndarray)
+    }
+    if model.references:
+        levels = (model.references.descriptors * _GREY_LEVELS).round().clip(0, 255)
+        arrays["references.descriptors"] = levels.astype(np.uint8)
+    return pack(KIND, VERSION, header.model_dump(), arrays)
+
+
+def unpack_model(data: bytes) -> Model:
+    """Every size and index is checked, so the model is safe to hand to the kernels."""
+    stored, arrays = unpack(data, KIND, VERSION)
+    try:
+        header = _Header.model_validate(stored)
+    except ValidationError as error:
+        raise ModelError(f"damaged: {first_fault(error)}") from None
+    verifier = references = None
+    if header.descriptor:
+        verifier = Verifier(header.descriptor, **_part(arrays, "verifier", Verifier))
+    if (levels := arrays.get("references.descriptors")) is not None:
+        require_array("descriptors", levels, np.uint8, None, None)
+        arrays["references.descriptors"] = levels / _GREY_LEVELS
+        references = Examples(**_part(arrays, "references", Examples))
+    return Model(
+        header.label,
+        Cascade(header.window, **_part(arrays, "cascade", Cascade)),
+        header.cascade_fusion,
+        header.fusion,
+        verifier,
+        header.threshold,
+        header.moves,
+        references,
+        header.about,
+    )
+
+
+def _part(arrays: Mapping[str, NDArray[Any]], part: str, holder: type[Any]) -> dict[str, Any]:
+    names = [field.name for field in fields(holder) if field.name not in _Header.model_fields]
+    try:
+        return {name: arrays[f"{part}.{name}"] for name in names}
+    except KeyError as missing:
+        raise ModelError(f"damaged: the array {missing} is missing") from None

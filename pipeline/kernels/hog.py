@@ -1,0 +1,118 @@
+"""Histograms of oriented gradients, from the cells that the cascade's channels are made of.
+
+This is the variant of Felzenszwalb et al. (PAMI 2010), with 12 signed and 6 unsigned directions in place of
+18 and 9. A HOG cell is 8x8 pixels; it pools 4x4 small cells with weights [1 3 3 1], which stands in for
+bilinear voting.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sightd.models.cascade import CELL
+from sightd.models.descriptor import HOG_PLANES
+from sightd.pipeline.kernels.channels import DIRECTIONS, PLANE, TILE, UNSIGNED, sum_cells
+from sightd.pipeline.kernels.jit import inlined, kernel
+from sightd.pipeline.kernels.lanes import (
+    Vector,
+    convert,
+    every,
+    load,
+    minimum,
+    splat,
+    square_root,
+    store,
+    total,
+)
+from sightd.pipeline.kernels.resample import LANES
+
+ROW = LANES // 2
+"""A row of HOG cells, with one more at each end, fits one vector."""
+
+_CLIP = 0.2
+_NOISE_ENERGY = 256.0**2
+
+
+@inlined
+def _pool_down(tile: NDArray[np.int16], at: int) -> Vector:
+    first, second = convert(load(tile, at, LANES), np.int32), convert(load(tile, at + TILE, LANES), np.int32)
+    third = convert(load(tile, at + 2 * TILE, LANES), np.int32)
+    return first + (second + third) * 3 + convert(load(tile, at + 3 * TILE, LANES), np.int32)
+
+
+@inlined
+def _pool(tile: NDArray[np.int16], at: int) -> Vector:
+    near, far = _pool_down(tile, at), _pool_down(tile, at + 2)
+    sums = every(near, 2, 0) + (every(near, 2, 1) + every(far, 2, 0)) * 3 + every(far, 2, 1)
+    return convert(sums, np.float32) * (1 / 64)
+
+
+@inlined
+def _block_gain(energy: NDArray[np.float32], at: int) -> Vector:
+    upper = load(energy, at, ROW) + load(energy, at + 1, ROW)
+    lower = load(energy, at + ROW, ROW) + load(energy, at + ROW + 1, ROW)
+    return 1.0 / square_root(upper + lower + _NOISE_ENERGY)
+
+
+@inlined
+def _clipped(values: Vector, gains: tuple[Vector, ...]) -> Vector:
+    upper = minimum(values * gains[0], _CLIP) + minimum(values * gains[1], _CLIP)
+    return (upper + minimum(values * gains[2], _CLIP) + minimum(values * gains[3], _CLIP)) * 0.5
+
+
+@kernel
+def describe_hog(
+    pixels: NDArray[np.uint8],
+    octaves: NDArray[np.int64],
+    places: NDArray[np.float64],
+    columns: int,
+    rows: int,
+    tile: NDArray[np.int16],
+    out: NDArray[np.float32],
+) -> None:
+    """Write (places, rows, HOG_PLANES, columns) values to `out`, which is flat and has `ROW` to spare."""
+    plane = (rows + 2) * ROW
+    pooled, energy = np.zeros(2 * DIRECTIONS * plane, np.float32), np.zeros(plane + ROW, np.float32)
+    for sample in range(len(places)):
+        step, left, top = places[sample, 0], places[sample, 1], places[sample, 2]
+        sum_cells(pixels, octaves, step, left - 3 * CELL, top - 3 * CELL, 2 * columns + 6, 2 * rows + 6, tile)
+        for row in range(rows + 2):
+            squares = splat(np.float32(0), ROW)
+            for channel in range(2 * DIRECTIONS):
+                values = _pool(tile, (UNSIGNED + channel) * PLANE + 2 * row * TILE)
+                store(pooled, channel * plane + row * ROW, values)
+                if channel < DIRECTIONS:
+                    squares += values * values
+            store(energy, row * ROW, squares)
+
+        for row in range(rows):
+            above, cell = row * ROW, (row + 1) * ROW + 1
+            upper = _block_gain(energy, above), _block_gain(energy, above + 1)
+            gains = upper[0], upper[1], _block_gain(energy, cell - 1), _block_gain(energy, cell)
+            at = (sample * rows + row) * HOG_PLANES * columns
+            for direction in range(DIRECTIONS):
+                either = load(pooled, direction * plane + cell, ROW)
+                signed = load(pooled, (DIRECTIONS + direction) * plane + cell, ROW)
+                for values in (either, (either + signed) * 0.5, (either - signed) * 0.5):
+                    store(out, at, _clipped(values, gains))
+                    at += columns
+            for gain in gains:
+                texture = splat(np.float32(0), ROW)
+                for direction in range(DIRECTIONS):
+                    texture += minimum(load(pooled, direction * plane + cell, ROW) * gain, _CLIP)
+                store(out, at, texture * DIRECTIONS**-0.5)
+                at += columns
+
+
+@kernel
+def project(samples: NDArray[np.float32], weights: NDArray[np.float32], out: NDArray[np.float32]) -> None:
+    """`out = samples @ weights[:, :-1].T + weights[:, -1]`, on one thread, which BLAS doesn't promise."""
+    length = samples.shape[1]
+    whole = length - length % LANES
+    for sample in range(len(samples)):
+        for output in range(len(weights)):
+            sums = splat(np.float32(0), LANES)
+            for at in range(0, whole, LANES):
+                sums += load(samples[sample], at, LANES) * load(weights[output], at, LANES)
+            out[sample, output] = total(sums) + weights[output, length]
+            for at in range(whole, length):
+                out[sample, output] += samples[sample, at] * weights[output, at]

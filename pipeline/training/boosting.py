@@ -1,0 +1,94 @@
+"""AdaBoost of small trees on a table of 8-bit features.
+
+Real AdaBoost is that of Schapire and Singer (1999); discrete, that of Freund and Schapire as Viola and Jones
+use it. Tests are chosen on a weighted sample of the examples, and leaves are fitted to all of them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sightd.pipeline.kernels.splitting import best_split
+from sightd.pipeline.training.cores import CORES, on_all_cores
+
+_LARGEST_LEAF = 4.0
+
+
+@dataclass(frozen=True)
+class Boosting:
+    depth: int = 2
+    discrete: bool = False
+    shrinkage: float = 0.25
+    features_tried: int = 400
+    """Drawn anew for each tree."""
+    samples_tried: int = 4000
+
+
+class Tree(NamedTuple):
+    """Node n leads to 2n + 1 if its feature is under its split, and else to 2n + 2; then come the leaves."""
+
+    features: list[int]
+    splits: list[int]
+    leaves: NDArray[np.float64]
+    scores: NDArray[np.float64]
+    """Each sample's sum of leaves so far, this tree included."""
+
+
+def boost(
+    table: NDArray[np.uint8], positive: NDArray[np.bool_], boosting: Boosting, random: np.random.Generator
+) -> Iterator[Tree]:
+    """Trees without end, for a contiguous table of (features, samples). The classes start with equal weight."""
+    signs = np.where(positive, 1.0, -1.0)
+    priors = -np.log(np.where(positive, positive.sum(), (~positive).sum()))
+    scores = np.zeros(len(positive))
+    while True:
+        losses = priors - signs * scores
+        weights = np.exp(losses - losses.max())
+        weights /= weights.sum()
+        features, splits, reached = _grow(table, weights * signs, boosting, random)
+        leaves = boosting.shrinkage * _fit_leaves(reached, positive, weights, boosting)
+        scores = scores + leaves[reached]
+        yield Tree(features, splits, leaves, scores)
+
+
+def _grow(
+    table: NDArray[np.uint8], weights: NDArray[np.float64], boosting: Boosting, random: np.random.Generator
+) -> tuple[list[int], list[int], NDArray[np.uint8]]:
+    """A tree's tests, and the leaf that each sample reaches."""
+    # A light sample is drawn seldom and then stands for many, so the sums stay unbiased.
+    chances = np.minimum(np.abs(weights) * boosting.samples_tried, 1)
+    drawn = np.flatnonzero(random.random(len(weights)) < chances).astype(np.uint32)
+    drawn_weights = (weights[drawn] / chances[drawn]).astype(np.float32)
+    tried = np.sort(random.choice(len(table), min(boosting.features_tried, len(table)), replace=False))
+    shares = np.array_split(tried, min(CORES, len(tried)))
+
+    features, splits, reached = [], [], np.zeros(len(weights), np.uint8)
+    for level in range(boosting.depth):
+        members = [reached[drawn] == node for node in range(1 << level)]
+        tasks = [(share, drawn[own], drawn_weights[own]) for own in members for share in shares]
+        results = list(on_all_cores(lambda task: best_split(table, *task, boosting.discrete), tasks))
+        high = np.zeros(len(weights), bool)
+        for node in range(1 << level):
+            _, feature, split = min(results[node * len(shares) : (node + 1) * len(shares)])
+            features.append(feature)
+            splits.append(split)
+            high |= (reached == node) & (table[feature] >= split)
+        reached = 2 * reached + high
+    return features, splits, reached
+
+
+def _fit_leaves(
+    reached: NDArray[np.uint8], positive: NDArray[np.bool_], weights: NDArray[np.float64], boosting: Boosting
+) -> NDArray[np.float64]:
+    against, in_favour = np.bincount(2 * reached + positive, weights, 2 << boosting.depth).reshape(-1, 2).T
+    smoothing = np.exp(-2 * _LARGEST_LEAF)
+    if boosting.discrete:
+        error = np.minimum(against, in_favour).sum()
+        return np.where(in_favour > against, 0.5, -0.5) * np.log(
+            (1 - error + smoothing) / (error + smoothing)
+        )
+    leaves: NDArray[np.float64] = 0.5 * np.log((in_favour + smoothing) / (against + smoothing))
+    return leaves

@@ -1,0 +1,97 @@
+"""The second stage: from the windows that a cascade passed to scored boxes, one an object."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sightd.models.model import Fusion, Model
+from sightd.models.verifier import Verifier
+from sightd.pipeline.boxes import around, centres, sizes
+from sightd.pipeline.descriptors import describe
+from sightd.pipeline.detections import Boxes, Detections, Effort
+from sightd.pipeline.kernels.grouping import group
+from sightd.pipeline.kernels.hog import project
+from sightd.pipeline.pyramid import Pyramid
+from sightd.pipeline.scanner import Hits
+
+SAME_CANDIDATE = 0.5
+"""Windows that share more of their union than this are one candidate."""
+
+SAME_OBJECT = 0.65
+"""Of two candidates that share more of the smaller than this, only the better is an object."""
+
+_BATCH = 256  # Candidates described at once, which bounds memory.
+_LARGEST_CORRECTION = 0.5
+
+
+class Candidates(NamedTuple):
+    boxes: Boxes
+    evidence: NDArray[np.floating]
+    """(n, 2): strength and support, as `Fusion` takes them."""
+
+
+def gather(hits: Hits) -> Candidates:
+    """Group windows that show the same thing. A group's box is their mean, leaning to the better ones."""
+    ranked = hits[np.argsort(-hits[:, 4], kind="stable")]
+    strengths = np.arcsinh(ranked[:, 4])
+    ranked[:, 4] = np.exp(strengths)
+    groups = group(ranked, SAME_CANDIDATE, False)
+    groups[:, 4], groups[:, 5] = strengths[groups[:, 4].astype(np.intp)], np.log(groups[:, 5])
+    return Candidates(groups[:, :4], groups[:, 4:])
+
+
+def judge(verifier: Verifier, descriptors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The verifier's score for each descriptor."""
+    scores: NDArray[np.float32] = _apply(verifier.templates, descriptors).max(axis=1)
+    return scores
+
+
+def examine(verifier: Verifier, pyramid: Pyramid, boxes: Boxes) -> tuple[Boxes, NDArray[np.float32]]:
+    """The refined boxes, and the verifier's scores."""
+    corrections, scores = np.empty((len(boxes), 4), np.float32), np.empty(len(boxes), np.float32)
+    for start in range(0, len(boxes), _BATCH):
+        batch = slice(start, start + _BATCH)
+        descriptors = describe(pyramid, boxes[batch], verifier.descriptor)
+        corrections[batch], scores[batch] = (
+            _apply(verifier.refiner, descriptors),
+            judge(verifier, descriptors),
+        )
+    corrections, extents = corrections.clip(-_LARGEST_CORRECTION, _LARGEST_CORRECTION), sizes(boxes)
+    return around(centres(boxes) + corrections[:, :2] * extents, extents * np.exp(corrections[:, 2:])), scores
+
+
+def fuse(
+    fusion: Fusion, evidence: NDArray[np.floating], verdicts: NDArray[np.floating]
+) -> NDArray[np.floating]:
+    """Log-odds from the cascade's evidence and the verifier's scores."""
+    return evidence @ (fusion.strength, fusion.support) + fusion.verifier * verdicts + fusion.bias
+
+
+def suppress(boxes: Boxes, merits: NDArray[np.floating]) -> NDArray[np.intp]:
+    """The rows, best first, that no better box covers."""
+    order = np.argsort(-merits, kind="stable")
+    ranked = np.ones((len(boxes), 5))
+    ranked[:, :4] = boxes[order]
+    return order[group(ranked, SAME_OBJECT, True)[:, 4].astype(np.intp)]
+
+
+def verify(model: Model, pyramid: Pyramid, hits: Hits, effort: Effort) -> Detections:
+    """All that the cascade let through, best first, whatever its score."""
+    boxes, evidence = gather(hits)
+    verdicts = np.zeros(len(boxes), np.float32)
+    if model.verifier:
+        effort.windows["verify"] += len(boxes)
+        boxes, verdicts = examine(model.verifier, pyramid, boxes)
+    odds = fuse(model.fusion, evidence, verdicts)
+    kept = suppress(boxes, odds)
+    scores = (1 + np.tanh(odds[kept] / 2)) / 2  # The logistic function, free of overflow.
+    return Detections(
+        boxes[kept].astype(np.float32), scores.astype(np.float32), np.full(len(kept), model.label)
+    )
+
+
+def _apply(weights: NDArray[np.float32], descriptors: NDArray[np.float32]) -> NDArray[np.float32]:
+    values = np.empty((len(descriptors), len(weights)), np.float32)
+    project(descriptors, weights, values)
+    return values

@@ -1,0 +1,93 @@
+"""Copies of photos and objects as other cameras, from other places, might have seen them."""
+
+import math
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from sightd.pipeline.boxes import around, centres, sizes
+from sightd.pipeline.detections import Boxes, Image
+from sightd.pipeline.pyramid import Pyramid, places_of
+from sightd.pipeline.training.album import Picture
+from sightd.pipeline.training.recipe import Recipe
+
+_STRETCH = 0.08  # The spread of the log of a copy's change of aspect.
+_KEYSTONE = 0.08  # The spread of how much nearer the top of an object is than its middle.
+
+
+def worsened(grey: Image, random: np.random.Generator) -> Image:
+    """Now and then blurred, flat, noisy or compressed."""
+    if random.random() < 0.25:
+        grey = np.asarray(cv2.GaussianBlur(grey, (0, 0), random.uniform(0.4, 1.3)), np.uint8)
+    if random.random() < 0.4:
+        contrast = random.uniform(0.3, 1)
+        curve = np.linspace(0, 1, 256) ** math.exp(random.normal(0, 0.3))
+        levels = 255 * (curve * contrast + random.uniform(0, 1 - contrast))
+        grey = np.asarray(cv2.LUT(grey, levels.round().astype(np.uint8)), np.uint8)
+    if random.random() < 0.25:
+        dice = random.integers(0, 256, (2, *grey.shape), np.uint8)
+        strength = random.uniform(0.01, 0.07)
+        noise = cv2.addWeighted(dice[0], strength, dice[1], -strength, 0, dtype=cv2.CV_16S)
+        grey = np.asarray(cv2.add(grey, noise, dtype=cv2.CV_8U), np.uint8)
+    if random.random() < 0.25:
+        _, jpeg = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(20, 80))])
+        grey = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE), np.uint8)
+    return grey
+
+
+def mirrored(picture: Picture) -> Picture:
+    width = picture.grey.shape[1]
+    boxes, ignored = (boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0) for boxes in picture[1:])
+    return Picture(np.ascontiguousarray(picture.grey[:, ::-1]), boxes, ignored)
+
+
+def in_shape(boxes: Boxes, aspect: float) -> Boxes:
+    """Boxes of one aspect. The longer side has more say in their size, since a pose changes it less."""
+    widths, heights = sizes(boxes).T
+    trust = 1 / (1 + aspect**2)
+    return around(centres(boxes), (heights**trust * (widths / aspect) ** (1 - trust))[:, None] * (aspect, 1))
+
+
+def shaken(boxes: Boxes, shift: float, zoom: float, random: np.random.Generator) -> Boxes:
+    """Moved by up to `shift` of their height, and scaled by up to `zoom` octaves."""
+    extents = sizes(boxes)
+    moves = random.uniform(-shift, shift, extents.shape) * extents[:, 1:]
+    return around(centres(boxes) + moves, extents * 2 ** random.uniform(-zoom, zoom, (len(boxes), 1)))
+
+
+def copies_of(
+    picture: Picture, each: float, recipe: Recipe, mirror: bool, random: np.random.Generator
+) -> Iterator[tuple[Pyramid, Boxes]]:
+    """About `each` small scenes for each object of a picture, with the object's box in them, (1, 4)."""
+    window, pyramid = recipe.window, Pyramid(picture.grey)
+    aspect, sharpest = window.width / window.height, 1.5 * max(window.height, recipe.descriptor.height)
+    for box, shaped in zip(picture.boxes[:, None], in_shape(picture.boxes, aspect)[:, None], strict=True):
+        height = min(float(sizes(shaped)[0, 1]), sharpest)
+        margin = 1.2 * height * math.sqrt(aspect)
+        scene_size = math.ceil(aspect * height + margin), math.ceil(height + margin)
+        place = places_of(shaped, height, *scene_size)
+        scene = pyramid.crops(place, *scene_size)[0]
+        for _ in range(int(each + random.random())):
+            # Objects smaller than the window are found by enlarging the image, so many copies are.
+            zoom = min(1, window.height / height * 2 ** random.uniform(-1, 1))
+            yield _pose(scene, sizes(box) / place[0, 0], zoom, recipe.tilt, mirror, random)
+
+
+def _pose(
+    scene: Image, extent: Boxes, zoom: float, tilt: float, mirror: bool, random: np.random.Generator
+) -> tuple[Pyramid, Boxes]:
+    size = np.array(scene.shape[::-1])
+    angle, stretch = math.radians(random.normal(0, tilt)), math.exp(random.normal(0, _STRETCH))
+    side = random.choice((-1, 1)) if mirror else 1
+    cos, sin = math.cos(angle), math.sin(angle)
+    keystone = random.normal(0, _KEYSTONE) / max(extent.max(), 1)
+    pose = np.array([[side * stretch * cos, -sin, 0], [side * stretch * sin, cos, 0], [0, keystone, 1]])
+    from_centre = np.eye(3)
+    from_centre[:2, 2] = (size - 1) / 2
+    posed = cv2.warpPerspective(
+        scene, from_centre @ pose @ np.linalg.inv(from_centre), size.tolist(), borderMode=cv2.BORDER_REPLICATE
+    )
+    small = np.maximum((size * zoom).round().astype(int), 1)
+    seen = np.asarray(cv2.resize(posed, small.tolist(), interpolation=cv2.INTER_AREA), np.uint8)
+    return Pyramid(worsened(seen, random)), around(small[None] / 2, extent * (stretch, 1) * small / size)

@@ -1,0 +1,78 @@
+"""What the trainer decides for itself by looking at the labels."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sightd.models.cascade import CELL, MAX_CELLS, Window
+from sightd.models.descriptor import HOG_CELL, MAX_COLUMNS, MAX_ROWS, Descriptor
+from sightd.pipeline.boxes import areas, sizes
+from sightd.pipeline.detections import Boxes
+
+Progress = Callable[[str, int, int], None]
+"""Told the name of a step, how much of it is done, and of how much."""
+
+_SIDES = (24, 40)  # The range of an object's size in its window, as the side of a square of equal area.
+_UPRIGHT_SIDE = 60
+_CLOSE_UP_SIDE = 56
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a user may decide. None leaves it to the trainer."""
+
+    height: float | None = None
+    trees: int | None = None
+    moves: bool = False
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    window: Window
+    descriptor: Descriptor
+    rounds: tuple[int, ...]
+    """The trees in each round's cascade."""
+    positives: int
+    """Copies of the objects, in all."""
+    negatives: int
+    """Mined in each round."""
+    tilt: float
+    """The spread of the copies' rotation, in degrees."""
+
+
+def choose_recipe(boxes: Boxes, options: Options, cropped: bool) -> Recipe:
+    """`cropped` says that nothing is known of the objects' surroundings."""
+    widths, heights = sizes(boxes).T
+    aspect = float(np.median(widths / heights).clip(1 / 8, 8))
+    # A thin object needs more area, for there to be a few cells across it.
+    thin = max(aspect, 1 / aspect) > 2
+    side = np.percentile(np.sqrt(areas(boxes)), 10).clip(_SIDES[0], _UPRIGHT_SIDE if thin else _SIDES[1])
+    height = options.height or max(CELL * round(side / math.sqrt(aspect) / CELL), 3 * CELL)
+    margin = 0 if cropped else 0.35 * height * math.sqrt(aspect)
+    columns, rows = (min(math.ceil((extent + margin) / CELL), MAX_CELLS) for extent in (aspect * height, height))
+    window = Window(
+        columns=columns, rows=rows, width=min(aspect * height, CELL * columns), height=min(height, CELL * rows)
+    )
+
+    plentiful = len(boxes) >= 500
+    trees = options.trees or (1024 if plentiful else 512)
+    return Recipe(
+        window,
+        _choose_descriptor(aspect, cropped),
+        rounds=tuple(max(trees // share, 1) for share in (32, 8, 2, 1, 1)),
+        positives=int(np.clip(10 * len(boxes), 4000, 24000)),
+        negatives=8000 if plentiful else 4000,
+        tilt=5 if thin else 8,
+    )
+
+
+def _choose_descriptor(aspect: float, cropped: bool) -> Descriptor:
+    margin = 0 if cropped else 2
+    height = min(
+        _CLOSE_UP_SIDE / math.sqrt(aspect), HOG_CELL * (MAX_COLUMNS - margin) / aspect, HOG_CELL * (MAX_ROWS - margin)
+    )
+    columns, rows = (max(round(extent / HOG_CELL), 1) + margin for extent in (aspect * height, height))
+    return Descriptor(columns=columns, rows=rows, height=height)

@@ -25,8 +25,6 @@ PALETTE: Sequence[Colour] = (
 )
 WHITE, GREY, BLACK = (255, 255, 255), (150, 150, 150), (0, 0, 0)
 FONT = cv2.FONT_HERSHEY_SIMPLEX
-SNAPSHOT_MARGIN = 0.25
-SNAPSHOT_SIDE = 480
 
 
 def draw_detections(picture: Image, detections: Iterable[Mapping[str, Any]]) -> None:
@@ -57,19 +55,6 @@ def draw_regions(picture: Image, regions: Regions | None) -> None:
     boxes = whole if regions is None else [row for rows in regions.values() for row in rows[:, :4].tolist()]
     for x1, y1, x2, y2 in boxes:
         cv2.rectangle(picture, (round(x1), round(y1)), (round(x2), round(y2)), WHITE, 1)
-
-
-def snapshot(picture: Image, box: Sequence[float]) -> bytes:
-    """A JPEG of an object and a little of its surroundings."""
-    x1, y1, x2, y2 = box
-    height, width = picture.shape[:2]
-    margin = SNAPSHOT_MARGIN * max(x2 - x1, y2 - y1)
-    left, top = min(max(int(x1 - margin), 0), width - 1), min(max(int(y1 - margin), 0), height - 1)
-    crop: Any = picture[top : max(int(y2 + margin), top + 1), left : max(int(x2 + margin), left + 1)]
-    if (zoom := SNAPSHOT_SIDE / max(crop.shape[:2])) < 1:
-        size = max(1, round(crop.shape[1] * zoom)), max(1, round(crop.shape[0] * zoom))
-        crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
 
 def _stroke(picture: Image) -> int:

@@ -56,16 +56,16 @@ def subtract(
     count = np.int32(0)
     for cell in range(np.uint64(len(picture))):
         value, mean = np.float32(picture[cell]), means[cell] * factor
-        restless, role = restlessness[cell], roles[cell]
+        restless, steady, role = restlessness[cell], steadiness[cell], roles[cell]
         difference = abs(value - mean)
         floor = _FLOOR + _FLOOR_SLOPE * mean
         marked = (difference > floor + _RESTLESS_MARGIN * restless) & (role != MASKED)
         learning = role != HELD
         unchanged = abs(value - np.float32(previous[cell])) < floor
-        steady = steadiness[cell] + step if marked & learning & unchanged else _ZERO
+        steady = steady + step if marked & learning & unchanged else _ZERO
         pull = _ONE if steady > _ABSORBING_SECONDS else (rate if learning & (not marked) else _ZERO)
         drift = rise if difference > floor * np.float32(0.5) + restless else fall
-        means[cell] = mean + pull * (value - mean)
+        means[cell] = max(mean + pull * (value - mean), _ONE)  # Black would decay into slow denormals.
         restlessness[cell] = max(restless + (drift if learning & (steady == _ZERO) else fall), _ZERO)
         steadiness[cell] = steady
         out[cell] = marked

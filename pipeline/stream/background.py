@@ -78,7 +78,7 @@ class Background:
         gain = motion.exposure(flat, self._state[0], self._votes)
         before, self._time, self._sums = self.marked, time, None
         self.marked = motion.subtract(
-            flat, previous.ravel(), roles.ravel(), self._state, gain, step, self._marks.ravel()
+            flat, previous.ravel(), roles.ravel(), self._state, gain, float(step), self._marks.ravel()
         )
         share, growth = self.marked / self._watched_cells, (self.marked - before) / self._watched_cells
         overdue = share > SUSPICIOUS and time - self._checked > 1
@@ -106,7 +106,7 @@ class Background:
         motion.paint(rest, explained / cell, 0)
         regions = np.empty((128, 6), np.float32)
         sums = cast(NDArray[np.int32], cv2.integral(rest))
-        return regions[: motion.propose(self._integral(), sums, bands / cell, aspect, regions)] * cell
+        return regions[: motion.propose(self._integral(), sums, bands / cell, float(aspect), regions)] * cell
 
     def covers(self, boxes: Boxes) -> NDArray[np.bool_]:
         """Whether each box has its centre outside the masks."""
@@ -139,8 +139,10 @@ class Background:
         slide = np.array([[1, 0, x], [0, 1, y]])
         slid = cv2.warpAffine(self.mean, slide, self._size, borderMode=cv2.BORDER_REPLICATE)
         # Counting cells stops one large moving object from passing for the camera.
-        gained = cv2.absdiff(now, self.mean) - cv2.absdiff(now, slid)
-        if np.count_nonzero(gained > 3) < 1.5 * np.count_nonzero(gained < -3):
+        left = cv2.absdiff(now, slid)
+        gained = cv2.absdiff(now, self.mean) - left
+        better, worse, wrong = map(np.count_nonzero, (gained > 3, gained < -3, left > 20))
+        if better <= 1.5 * worse or wrong > UPHEAVAL * left.size:
             return None
         return Upset(x * self.cell, y * self.cell)
 

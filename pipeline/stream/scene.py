@@ -128,7 +128,9 @@ class Scene:
             track.advance(self._time)
         upset: Upset | None = Upset()
         if background and background.shape == luma.shape:
-            upset = background.observe(luma, self._time, outlines(tracks))
+            upset = background.observe(
+                luma, self._time, outlines([track for track in tracks if track.id is not None])
+            )
         else:
             for track in tracks if background else ():
                 track.rescale(luma.shape[1] / background.shape[1], luma.shape[0] / background.shape[0])
@@ -167,7 +169,7 @@ def warm_up() -> None:
     luma, boxes = np.zeros((8, 8), np.uint8), np.array([[0, 0, 4, 8]], np.float32)
     background, plan = Background(luma, 8, 0), Plan(None, luma, 0, 0, False)
     background.observe(luma, 1, boxes)
-    background.propose(boxes, 1, boxes)
+    background.propose(boxes, 1.0, boxes)
     tracker = Tracker(count())
     for _ in range(2):
         tracker.update(plan, boxes, [1], background, must_move=False)

@@ -1,0 +1,175 @@
+import itertools
+
+import cv2
+import numpy as np
+import pytest
+
+from sightd.pipeline.detections import Detections
+from sightd.pipeline.stream.scene import Scene
+from sightd.pipeline.stream.settings import SceneSettings
+from tests.stage import FAINT, STRONG, WEAK, Actor, Play, backdrop, model, route, standing
+
+ACROSS = route((1, -10, 200, 60), (9, 490, 200, 60))
+
+
+@pytest.mark.parametrize("fps", [5, 10, 30])
+def test_a_walk_is_one_object_with_the_same_timing_at_any_frame_rate(fps):
+    play = Play([Actor(ACROSS)], fps).until(12)
+    [new], [end] = play.records("new"), play.records("end")
+    assert play.times("new")[0] == pytest.approx(1.6, abs=0.4)
+    assert play.times("end")[0] == pytest.approx(10, abs=0.4)
+    assert not play.records("update")
+    assert (new["id"], new["label"], new["end_time"]) == (end["id"], "person", None)
+    assert new["start_time"] == end["start_time"] == pytest.approx(1.3, abs=0.25)
+    assert end["end_time"] == pytest.approx(8.8, abs=0.25)
+    assert end["velocity"] == pytest.approx([62.5, 0], abs=15)
+    assert 0.5 < new["score"] <= end["top_score"] <= 1
+
+
+def test_a_camera_at_one_frame_a_second_still_gives_an_object():
+    play = Play([Actor(route((1, 20, 200, 90), (9, 460, 200, 90)))], fps=1).until(15)
+    assert len(play.records("new")) == len(play.records("end")) == 1
+
+
+def test_boxes_are_smoother_than_detections():
+    walker = Actor(ACROSS)
+    play = Play([walker], fps=25, jitter=0.04).until(8)
+    errors = [play.outcomes[n].detections[0]["box"] - walker.box(n / 25) for n in range(75, 200)]
+    assert np.std(errors) < 0.7 * 0.04 * 60
+
+
+def test_faint_detections_continue_a_track_but_start_none():
+    fading = Play([Actor(ACROSS, lambda time: STRONG if time < 3 else FAINT)]).until(12)
+    assert [record["end_time"] for record in fading.records("end")] == pytest.approx([8.8], abs=0.25)
+    assert not Play([Actor(ACROSS, FAINT)]).until(10).changes
+
+
+def test_a_flash_is_printed_but_is_no_object():
+    play = Play([Actor(standing(200, 200, start=1, end=1.15))]).until(3)
+    [printed] = play.outcomes[10].detections
+    assert "track" not in printed
+    assert not play.changes
+
+
+@pytest.mark.parametrize(
+    ("threshold", "printed", "objects"), [(0, True, 0), (0.1, True, 1), (None, False, 0)]
+)
+def test_the_threshold_decides_what_is_printed_and_zero_starts_nothing_more(threshold, printed, objects):
+    play = Play([Actor(ACROSS, FAINT)], settings={"threshold": threshold}).until(5)
+    assert bool(play.outcomes[-1].detections) == printed
+    assert len(play.records("new")) == objects
+
+
+def test_two_who_cross_keep_their_ids():
+    hidden = Actor(
+        route((1, 440, 200, 60), (7, 40, 200, 60)), lambda t: STRONG * (abs(t - 4) > 0.3), shade=80
+    )
+    play = Play([hidden, Actor(route((1, 40, 202, 60), (7, 440, 202, 60)))]).until(11)
+    starts, ends = ({r["id"]: r["box"][0] < 240 for r in play.records(kind)} for kind in ("new", "end"))
+    assert len(starts) == 2
+    assert ends == {number: not left for number, left in starts.items()}
+
+
+def test_a_second_box_on_the_legs_is_no_second_object():
+    legs = Actor(route((3, 115, 200, 40), (9, 490, 200, 40)), shade=None)
+    play = Play([Actor(ACROSS), legs], settings={"motion": False}).until(10)
+    assert len(play.records("new")) == 1
+
+
+def test_labels_are_tracked_apart_and_share_one_series_of_ids():
+    actors = [Actor(ACROSS), Actor(ACROSS, label="coat")]
+    play = Play(actors, models=[model(), model("coat")]).until(5)
+    assert sorted((record["id"], record["label"]) for record in play.records("new")) in (
+        [(1, "coat"), (2, "person")],
+        [(1, "person"), (2, "coat")],
+    )
+
+
+def test_every_object_has_a_view_when_new_and_a_few_better_ones_later():
+    play = Play([Actor(route((1, 100, 100, 40), (9, 380, 260, 160)))]).until(9)
+    viewed = [number for number, outcome in enumerate(play.outcomes) if outcome.views]
+    assert viewed[0] / 10 == play.times("new")[0]
+    assert 2 < len(viewed) < 10
+    _, top, _, bottom = play.outcomes[viewed[-1]].views[0].box
+    assert bottom - top > 120
+
+
+@pytest.mark.parametrize("fps", [5, 30])
+def test_time_to_contact_and_distance_follow_from_the_growth_of_the_box(fps):
+    def walking_up(time):  # 1.8 m tall, from 10 m at 1.5 m/s, before a lens of 90 degrees.
+        height = 240 * 1.8 / (10 - 1.5 * (time - 1))
+        return (240, 135 + height / 2, height) if time >= 1 else None
+
+    settings = {"field_of_view": 90, "real_heights": {"person": 1.8}}
+    play = Play([Actor(walking_up)], fps, settings=settings).until(5.01)
+    [now] = play.scene.objects()
+    assert play.history("approaching") == [False, True]
+    assert now["distance"] == pytest.approx(4, rel=0.05)
+    assert now["time_to_contact"] == pytest.approx(4 / 1.5, rel=0.2)
+
+
+@pytest.mark.parametrize("place", [ACROSS, route((1, 240, 250, 160), (9, 240, 150, 50))])
+def test_passing_or_leaving_is_not_approaching(place):
+    play = Play([Actor(place)], jitter=0.04).until(12)
+    assert play.history("approaching") == [False]
+    assert play.history("time_to_contact") == play.history("distance") == [None]
+
+
+def test_a_change_of_resolution_keeps_the_object_and_its_zone():
+    def doubled(picture, time):
+        return cv2.resize(picture, None, fx=2, fy=2) if time > 4 else picture
+
+    zones = {"right": [(0.6, 0), (1, 0), (1, 1), (0.6, 1)]}
+    play = Play([Actor(ACROSS)], settings={"zones": zones}, effect=doubled).until(12)
+    assert len(play.records("new")) == 1
+    assert play.times("update") == pytest.approx([5.8], abs=0.25)
+    assert play.records("end")[0]["box"][3] == pytest.approx(400, abs=8)
+
+
+def test_new_models_keep_objects_unless_their_label_is_gone():
+    play = Play([Actor(ACROSS)]).until(4)
+    assert play.scene.reconfigure([model(), model("dog")], SceneSettings(min_size=40)) == []
+    play.until(6)
+    assert all(outcome.detections[0]["track"] == 1 for outcome in play.outcomes[30:])
+    assert [change.type for change in play.scene.reconfigure([model("dog")], SceneSettings())] == ["end"]
+
+
+def test_finishing_ends_each_object_once_and_the_scene_goes_on():
+    play = Play([Actor(ACROSS)]).until(4)
+    assert [(change.type, change.record["id"]) for change in play.scene.finish()] == [("end", 1)]
+    assert play.scene.finish() == []
+    assert [record["id"] for record in play.until(6).records("new")] == [1, 2]
+
+
+def _watch_a_statue(scene, times, **options):
+    picture, changes = backdrop(), []
+    statue = Detections(
+        np.array([[100, 100, 124, 160]], np.float32), np.float32([STRONG]), np.array(["person"])
+    )
+    for index, time in enumerate(times):
+        scene.plan(picture, time, **options)  # Its job is lost.
+        changes += scene.update(scene.plan(picture, time + 0.05, 1000 + index, **options), statue).changes
+    return changes
+
+
+def test_lost_jobs_and_a_clock_that_starts_again_do_no_harm():
+    scene = Scene([model()], SceneSettings(), ids=itertools.count(50))
+    [new] = _watch_a_statue(scene, [*np.arange(500, 502, 0.1), *np.arange(0, 2, 0.1)])
+    [end] = scene.finish()
+    assert (new.record["id"], end.record["start_time"], end.record["end_time"]) == (50, 1000, 1039)
+
+
+def test_the_smear_of_a_lost_packet_starts_no_object():
+    assert not _watch_a_statue(Scene([model()], SceneSettings()), np.arange(0, 5, 0.1), damaged=True)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 300), (300, 2), (17, 19)])
+def test_tiny_frames_are_no_trouble(shape):
+    scene, random = Scene([model()], SceneSettings()), np.random.default_rng(0)
+    for time in range(6):
+        plan = scene.plan(random.integers(0, 256, shape, np.uint8), time / 2)
+        assert not scene.update(plan, Detections()).detections
+
+
+def test_a_weak_walker_is_an_object():
+    assert len(Play([Actor(ACROSS, WEAK)]).until(10).records("new")) == 1

@@ -46,10 +46,10 @@ class OpenCV4:
 
 
 @contextmanager
-def running_opencv4():
-    if not PYTHON.exists():
+def running_opencv4(python=PYTHON):
+    if not python.exists():
         pytest.skip("OpenCV 4 is not installed; `make test` does that")
-    command = [PYTHON, "-I", Path(__file__).with_name("opencv4_peer.py")]
+    command = [python, "-I", Path(__file__).with_name("opencv4_peer.py")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield OpenCV4(process)
 

@@ -1,5 +1,64 @@
 """`sightd detect`."""
 
+import json
+import logging
+import os
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from sightd.models.errors import SightdError
+
 app = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def detect(
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Pictures, videos and folders.")],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="M", help="A shipped name, a trained file or an OpenCV XML. [default: person]"),
+    ] = None,
+    min_size: Annotated[
+        float | None, typer.Option(metavar="PX", help="Height of the shortest object to find.")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="T", help="Least score to print, 0 to 1. [default: the model's]")
+    ] = None,
+    threads: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=256, help="[default: one for each core]")
+    ] = None,
+    no_motion: Annotated[
+        bool, typer.Option("--no-motion", help="Search every frame of a video whole.")
+    ] = False,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Write annotated copies to this file or folder.")
+    ] = None,
+    gallery: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Name what is found from this gallery.")
+    ] = None,
+) -> None:
+    """Find objects in pictures and videos, and print one JSON line for each frame."""
+    import cv2
+
+    from sightd.daemon.inputs import list_files
+    from sightd.daemon.offline import Offline
+    from sightd.pipeline.detector import Detector
+    from sightd.pipeline.recognition.recogniser import Recogniser
+    from sightd.pipeline.stream.settings import SceneSettings
+
+    cv2.setNumThreads(1)
+    files = list_files(inputs, draw)
+    detector = Detector.load(*model or ["person"], min_size=min_size, threshold=threshold)
+    settings = SceneSettings(min_size=min_size, threshold=threshold, motion=not no_motion)
+    recogniser = Recogniser.load(gallery or [], detector.models)
+    failed = False
+    for result in Offline(detector, settings, recogniser, threads or len(os.sched_getaffinity(0))).run(files):
+        if isinstance(result, SightdError):
+            log.error("sightd: %s", result)
+            failed = True
+        else:
+            print(json.dumps(result), flush=True)
+    raise typer.Exit(failed)

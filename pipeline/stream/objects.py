@@ -3,6 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from sightd.pipeline.stream.outcome import Change, Plan, Record, View
 from sightd.pipeline.stream.places import Places, Whereabouts
 from sightd.pipeline.stream.track import Track
@@ -49,7 +51,7 @@ class TrackedObject:
             self._approaching = track.path.growth > least and not track.stationary
         self._distance = scale and round(scale / track.path.height, 2)
         if self._naming and track.seen == plan.time:
-            renamed = self._naming.see(plan.luma, plan.time, track.last.box, self.score)
+            renamed = self._naming.see(plan.luma, plan.time, np.array(track.last.box), self.score)
         told, self._told = self._told, (track.stationary, self._approaching, self._whereabouts.zones)
         if told == self._told and not crossed and not renamed:
             return None

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sightd.pipeline.detections import Boxes, Detections, Image, Regions
+from sightd.pipeline.kernels.jit import compiling
 from sightd.pipeline.pyramid import smallest_size
 from sightd.pipeline.stream.background import Background, Upset
 from sightd.pipeline.stream.outcome import Change, Outcome, Plan, Record
@@ -168,8 +169,9 @@ def warm_up() -> None:
     """Compile or load the kernels that a scene calls, which would otherwise delay its first frames."""
     luma, boxes = np.zeros((8, 8), np.uint8), np.array([[0, 0, 4, 8]], np.float32)
     background, plan = Background(luma, 8, 0), Plan(None, luma, 0, 0, False)
-    background.observe(luma, 1, boxes)
-    background.propose(boxes, 1.0, boxes)
     tracker = Tracker(count())
-    for _ in range(2):
-        tracker.update(plan, boxes, [1], background, must_move=False)
+    with compiling():
+        background.observe(luma, 1, boxes)
+        background.propose(boxes, 1, boxes)
+        for _ in range(2):
+            tracker.update(plan, boxes, [1], background, must_move=False)

@@ -1,14 +1,14 @@
 """From a Haar cascade to the flat tables that its kernel runs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from sightd.models.haar import Feature, HaarCascade, Node, Rectangle, Stage
+from sightd.pipeline.kernels.haar_features import NODE, STAGE, Program
 from sightd.pipeline.kernels.haar_integrals import LANES
-from sightd.pipeline.kernels.haar_scan import NODE, STAGE, Program
 
 _MAX_PIXELS = 0xFFFF // 0xFF
 """In a term, so that its sum fits 16 bits."""
@@ -25,25 +25,34 @@ _programs: WeakKeyDictionary[HaarCascade, Program] = WeakKeyDictionary()
 def program_of(cascade: HaarCascade) -> Program:
     """Made once, and kept for as long as the cascade is."""
     if cascade not in _programs:
-        _programs[cascade] = _Tables(cascade).program()
+        tables = _Tables(cascade.width, cascade.height)
+        for stage in cascade.stages:
+            tables.add_stage(stage)
+        _programs[cascade] = tables.program()
     return _programs[cascade]
 
 
+def program_to_measure(width: int, height: int, features: Iterable[Feature]) -> Program:
+    """Without stages, so not for a scan. The features must lie inside the window."""
+    tables = _Tables(width, height)
+    for feature in features:
+        tables.add_node(feature)
+    return tables.program()
+
+
 class _Tables:
-    def __init__(self, cascade: HaarCascade) -> None:
-        self.cascade = cascade
+    def __init__(self, width: int, height: int) -> None:
+        self.width, self.height = width, height
         self.corners: list[tuple[int, int, bool]] = []
         self.weights: list[float] = []
         self.nodes: list[tuple[int, float, int, int]] = []
         self.stages: list[tuple[int, int, int, int, bool]] = [(1, 0, 0, 0, False)]
-        inner = Rectangle(1, 1, cascade.width - 2, cascade.height - 2, 1)
+        inner = Rectangle(1, 1, width - 2, height - 2, 1)
         self._add_term(inner, tilted=False)
-        self._add_node(Feature((inner,)), 0, 0, 0)
-        for stage in cascade.stages:
-            self._add_stage(stage)
+        self.add_node(Feature((inner,)))
 
     def program(self) -> Program:
-        width, height = self.cascade.width, self.cascade.height
+        width, height = self.width, self.height
         nodes, stages = np.array(self.nodes, NODE), np.array(self.stages, STAGE)
         xs, ys, planes = corners = np.array(self.corners, np.int32).T
         in_batch = ((planes * (height + 1) + ys) * (width + 1) + xs) * LANES
@@ -59,14 +68,14 @@ class _Tables:
             width,
             height,
             int(planes.max()) + 1,
-            corners[:, : 4 * ends[in_place - 1]].copy(),
+            corners[:, : 4 * ends[:in_place][-1]].copy(),
             in_batch.astype(np.uint32).reshape(-1, 4),
             np.array(self.weights, np.float32),
             nodes,
             stages,
         )
 
-    def _add_stage(self, stage: Stage) -> None:
+    def add_stage(self, stage: Stage) -> None:
         """Votes become whole gains over what a window that is above every split would get."""
         nodes = stage.nodes()
         most = sum(abs(_gain(node)) for node in nodes)
@@ -80,12 +89,12 @@ class _Tables:
 
     def _add_tree(self, node: Node, unit: float, branch: int) -> None:
         index = len(self.nodes)
-        self._add_node(node.feature, node.split, round(_gain(node) / unit), branch)
+        self.add_node(node.feature, node.split, round(_gain(node) / unit), branch)
         for side, child in enumerate((node.below, node.above)):
             if isinstance(child, Node):
                 self._add_tree(child, unit, 2 * index + side)
 
-    def _add_node(self, feature: Feature, split: float, gain: int, branch: int) -> None:
+    def add_node(self, feature: Feature, split: float = 0, gain: int = 0, branch: int = 0) -> None:
         for term in _terms(feature):
             self._add_term(term, feature.tilted)
         self.nodes.append((len(self.weights), split, gain, branch))

@@ -42,7 +42,7 @@ def contrasts(windows):
 def feature_values(feature, windows):
     shape = windows.shape[-2:]
     weights = sum(part.weight * covered(part, feature.tilted, shape) for part in feature.rectangles)
-    return np.einsum("...ij,ij", windows, weights) / np.maximum(contrasts(windows), 1e-9)
+    return np.einsum("...ij,ij", windows, weights) / np.maximum(contrasts(windows), 1)
 
 
 def votes(tree, windows):

@@ -4,7 +4,8 @@ import pytest
 
 from sightd.models.haar import Feature, HaarCascade, Node, Rectangle, Stage
 from sightd.pipeline.haar import group_windows
-from sightd.pipeline.haar_program import program_of
+from sightd.pipeline.haar_program import program_of, program_to_measure
+from sightd.pipeline.kernels.haar_features import measure
 from sightd.pipeline.kernels.haar_integrals import integrate
 from sightd.pipeline.kernels.haar_scan import scan
 from tests.haar_samples import clouds, random_cascade
@@ -50,6 +51,18 @@ def test_integrals(source, size, box, step):
         diamond = Rectangle(pixels.shape[1] - width, pixels.shape[0] - side, width, side - width, 1)
         a, b, c, d = (int(tilted[y, x]) for x, y in diamond.corners(tilted=True))
         assert (a - b - c + d - pixels[reference.covered(diamond, True, pixels.shape)].sum()) % 2**16 == 0
+
+
+@pytest.mark.parametrize(("width", "height", "count"), [(3, 3, 1), (24, 24, 33), (47, 9, 64)])
+def test_measure(width, height, count):
+    features = [node.feature for node in random_cascade(width, height, [40], tilted=True).stages[0].trees]
+    size = width, height * count
+    grey = picture(*size)
+    integrals = integrate(grey, size, (0, 0, *size), 1, True)
+    windows = grey.reshape(count, height, width).astype(int)
+    expected = [reference.feature_values(feature, windows) for feature in features]
+    measured = measure(program_to_measure(width, height, features), integrals, count)
+    assert np.allclose(measured, expected, rtol=1e-5, atol=1e-4)
 
 
 def scanned(cascade, grey, step):

@@ -87,3 +87,8 @@ def match(photo: Photo, found: Detections, protocol: Protocol) -> Matches:
 def _heights(boxes: Boxes) -> NDArray[np.floating]:
     # Rounded, so that a box labelled exactly the minimum size isn't a float32 hair under it.
     return sizes(boxes)[:, 1].astype(float).round(3)
+
+
+def usual_shape(label: str) -> Shape:
+    shapes: dict[str, Shape] = {"person": "person", "face": "face"}
+    return shapes.get(label.lower(), "box")

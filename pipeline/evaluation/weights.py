@@ -1,0 +1,55 @@
+"""A picture of what a HOG verifier has learned."""
+
+import cv2
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from sightd.models.descriptor import HOG_PLANES, Descriptor
+from sightd.pipeline.evaluation.charts import encode
+
+DIRECTIONS = 6
+GLYPH = 32
+"""Pixels a side of one cell."""
+_MOST_ACROSS = 4
+
+
+def draw_hog_weights(templates: NDArray[np.float32], descriptor: Descriptor) -> bytes:
+    """A PNG of the edges that speak for the object and against it, for each row of weights."""
+    across = min(len(templates), _MOST_ACROSS)
+    down = -(-len(templates) // across)
+    width, height = 3 * descriptor.columns / descriptor.rows + 0.2, 3.4
+    figure = Figure(figsize=(2 * across * width, down * height), dpi=150, layout="constrained")
+    for number, template in enumerate(templates):
+        weights = direction_weights(template, descriptor)
+        for side, (sign, verdict) in enumerate([(1, "for"), (-1, "against")]):
+            axes = figure.add_subplot(down, 2 * across, 2 * number + side + 1)
+            axes.imshow(
+                glyphs(np.maximum(sign * weights, 0)), cmap="gray", vmin=0, vmax=np.abs(weights).max()
+            )
+            axes.set_title(
+                f"Template {number + 1}: {verdict}" if len(templates) > 1 else f"Edges {verdict}", size=9
+            )
+            axes.set_axis_off()
+    return encode(figure, "png")
+
+
+def direction_weights(template: NDArray[np.float32], descriptor: Descriptor) -> NDArray[np.floating]:
+    """(rows, columns, DIRECTIONS): what a gradient in each direction adds, averaged over its two signs."""
+    planes = template[: descriptor.length].reshape(descriptor.rows, HOG_PLANES, descriptor.columns)
+    by_sign = planes[:, : 3 * DIRECTIONS].reshape(descriptor.rows, DIRECTIONS, 3, descriptor.columns)
+    weights: NDArray[np.floating] = np.einsum("rdsc,s->rcd", by_sign, [1, 0.5, 0.5])
+    return weights
+
+
+def glyphs(weights: NDArray[np.floating]) -> NDArray[np.floating]:
+    """In each cell a stroke along every edge, which is across its gradient, as bright as its weight."""
+    upright = np.zeros((GLYPH, GLYPH), np.float32)
+    upright[2:-2, GLYPH // 2 - 1 : GLYPH // 2 + 1] = 1
+    turns = (
+        cv2.getRotationMatrix2D([(GLYPH - 1) / 2] * 2, -180 * n / DIRECTIONS, 1) for n in range(DIRECTIONS)
+    )
+    strokes = np.array([cv2.warpAffine(upright, turn, (GLYPH, GLYPH)) for turn in turns])
+    cells = (weights[..., None, None] * strokes).max(axis=2)
+    picture: NDArray[np.floating] = cells.transpose(0, 2, 1, 3).reshape(len(weights) * GLYPH, -1)
+    return picture

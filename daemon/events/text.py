@@ -3,6 +3,7 @@
 import re
 import time
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 
 from sightd.daemon.events.protocol import OBJECT_TYPES, Event
@@ -14,17 +15,23 @@ UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 def describe(event: Event) -> str:
     """One line."""
-    return row(cells(event))
+    return _line(_cells(event), camera_width=8)
 
 
-def row(texts: tuple[str, ...], camera_width: int = 8) -> str:
-    moment, seq, camera, kind, details = texts
+def table(events: Iterable[Event]) -> list[str]:
+    rows = [HEADINGS, *map(_cells, events)]
+    camera_width = max(len(cells[2]) for cells in rows)
+    return [_line(cells, camera_width) for cells in rows]
+
+
+def _line(cells: tuple[str, ...], camera_width: int) -> str:
+    moment, seq, camera, kind, details = cells
     line = f"{moment:21}  {seq:>7}  {camera:{camera_width}}  {kind:7}  {details}".rstrip()
     # Names and reasons come from outside, and must not steer the terminal.
     return line if line.isprintable() else "".join(each if each.isprintable() else "?" for each in line)
 
 
-def cells(event: Event) -> tuple[str, ...]:
+def _cells(event: Event) -> tuple[str, ...]:
     moment = datetime.fromtimestamp(event["time"]).isoformat(" ", "milliseconds")[:-2]
     return moment, str(event.get("seq") or "-"), event.get("camera", ""), event["type"], _details(event)
 
@@ -60,10 +67,9 @@ def parse_time(text: str) -> float:
         return time.time() - float(age[1]) * UNITS[age[2]]
     if re.fullmatch(r"(0|\d{9,10})(\.\d*)?", text):
         return float(text)
-    if re.match(r"\d\d:", text):
-        text = f"{datetime.now().date()} {text}"
+    full = re.sub(r"^\d\d?:", lambda hour: f"{datetime.now().date()} {hour[0]:0>3}", text)
     try:
-        return datetime.fromisoformat(text.upper()).timestamp()
+        return datetime.fromisoformat(full.upper()).timestamp()
     except (ValueError, OverflowError):
         examples = "an age such as 90m, 2h or 7d, a time such as 08:30 or '2027-01-31 08:30', or Unix seconds"
         raise SightdError(f"cannot read {text!r} as a time: give {examples}") from None

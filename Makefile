@@ -1,9 +1,10 @@
 PYTHON ?= python3
+SHARED ?= ../shared
 UV := build/uv/bin/uv
 BIN := .venv/bin
 READY := .venv/.synced
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint check-wheel accuracy bench soak
 
 setup: $(READY)
 
@@ -19,6 +20,19 @@ lint: $(READY) build/links/sightd
 	$(BIN)/mypy
 	PYTHONPATH=build/links $(BIN)/lint-imports
 
+check-wheel: $(READY)
+	UV=$(abspath $(UV)) $(BIN)/pytest tests/end_to_end/check_wheel.py
+
+# These three aren't tests. The first two need the public data sets, in SHARED.
+accuracy: $(READY)
+	$(BIN)/python -m tests.benchmarks.accuracy $(SHARED)
+
+bench: $(READY) build/peers/.ready
+	$(BIN)/python -m tests.benchmarks $(SHARED) $(BENCH_ARGS)
+
+soak: $(READY)
+	$(BIN)/python -m tests.benchmarks.soak $(SOAK_ARGS)
+
 $(UV):
 	$(PYTHON) -m venv build/uv
 	build/uv/bin/pip install --quiet uv
@@ -31,6 +45,11 @@ $(READY): pyproject.toml uv.lock | $(UV)
 build/opencv4/.ready: | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) build/opencv4
 	$(UV) pip install --quiet --python build/opencv4 'opencv-python-headless==4.14.*'
+	touch $@
+
+build/peers/.ready: $(SHARED)/peers/requirements.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) build/peers
+	$(UV) pip install --quiet --python build/peers -r $<
 	touch $@
 
 build/links/sightd:

@@ -4,7 +4,7 @@ import json
 import logging
 import math
 import time
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -24,7 +24,7 @@ from sightd.daemon.network import connect
 from sightd.models.errors import SightdError
 
 REPLY_SECONDS = 2.0
-UNNUMBERED_REMEMBERED = 50_000
+EVENTS_REMEMBERED = 25_000
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ class Client:
         self._context = context or zmq.Context.instance()
         self._announced_replay: str | None = None
         self._ready: deque[tuple[Event | None, Cursor | None]] = deque()
-        self._unnumbered: dict[int, None] = {}
+        self._recent: OrderedDict[int, None] = OrderedDict()
         self._behind = False
         self._asking: zmq.Socket[bytes] | None = None
         self._asked = (0.0, 0)
@@ -194,16 +194,14 @@ class Client:
         self._behind |= seq < page["latest"]
 
     def _is_news(self, event: Event) -> bool:
-        """Whether it is wanted, and wasn't already handed out while the daemon's disk was in trouble."""
-        if "seq" in event and event["type"] != "heartbeat" and (self._unnumbered or event["seq"] is None):
-            identity = hash(encode(event | {"log": None, "seq": None}))
-            if event["seq"] is None:
-                self._unnumbered[identity] = None
-                if len(self._unnumbered) > UNNUMBERED_REMEMBERED:
-                    del self._unnumbered[next(iter(self._unnumbered))]
-            elif identity in self._unnumbered:
-                del self._unnumbered[identity]
+        """Whether it is wanted, and not the twin of one handed out: a slow disk makes one with no `seq`."""
+        if event["type"] not in ("frame", "heartbeat"):
+            identity = hash((event["type"], event["camera"], event.get("id"), event["time"]))
+            if identity in self._recent:
                 return False
+            self._recent[identity] = None
+            if len(self._recent) > EVENTS_REMEMBERED:
+                self._recent.popitem(last=False)
         if event["type"] == "gap" and event["lost"]:
             self._on_loss(f"{event['lost']} events of {event['camera']} were never stored: {event['reason']}")
         return topic_of(event).startswith(self._topics)

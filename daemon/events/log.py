@@ -80,6 +80,11 @@ class EventLog:
         self.seq += len(stored)
         return stored
 
+    def rewrite_id(self) -> None:
+        """A write that changes nothing, to find out whether the disk works."""
+        with self._db:
+            self._db.execute("REPLACE INTO log (rowid, id) SELECT rowid, id FROM log")
+
     def size(self) -> int:
         """Bytes on disk, with the room that the write-ahead log takes."""
         query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"

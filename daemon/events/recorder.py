@@ -116,17 +116,19 @@ class Recorder:
         next_pruning = 0.0
         while not self._closing or self._waiting or self._pictures:
             self._work.clear()
+            began, pruned = loop.time(), False
             try:
                 await self._store()
-                if loop.time() >= next_pruning and not self._closing:
-                    if await loop.run_in_executor(self._disk, self._prune):
-                        continue
-                    next_pruning = loop.time() + RETRY_SECONDS
+                if began >= next_pruning and not self._closing:
+                    pruned = await loop.run_in_executor(self._disk, self._prune)
+                    next_pruning = 0 if pruned else began + RETRY_SECONDS
             except (sqlite3.Error, SightdError) as error:
                 self._stop_waiting(str(error))
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
-            if not (self._waiting or self._pictures or self._closing):
+            if self.trouble and len(self._waiting) < BATCH and loop.time() - began < PATIENCE:
+                self._recover()
+            if not (pruned or self._waiting or self._pictures or self._closing):
                 alarm = loop.call_later(RETRY_SECONDS, self._work.set)
                 await self._work.wait()
                 alarm.cancel()
@@ -146,9 +148,8 @@ class Recorder:
     async def _store(self) -> None:
         entries = list(islice(self._waiting, BATCH))
         pictures = list(self._pictures) if len(entries) == len(self._waiting) else []
-        if self._log and not (entries or pictures):
+        if not (entries or pictures or self.trouble):
             return
-        began = time.monotonic()
         stored = await asyncio.wrap_future(self._disk.submit(self._append, entries, pictures))
         for _ in pictures:
             self._pictures.popleft()
@@ -158,8 +159,6 @@ class Recorder:
                 self._unpublished.popleft()
                 self._publish(event)
         self._take_stock(self._opened())
-        if self.trouble and len(self._waiting) < BATCH and time.monotonic() - began < PATIENCE:
-            self._recover()
 
     def _take_stock(self, event_log: EventLog) -> None:
         self.log_id, self.seq, self.last_object = event_log.id, event_log.seq, event_log.last_object
@@ -205,6 +204,8 @@ class Recorder:
         return self._log
 
     def _append(self, entries: list[Entry], pictures: list[Pictures]) -> list[Event]:
+        if not (entries or pictures):
+            self._opened().rewrite_id()
         return self._opened().append(entries, [pair for cutting in pictures for pair in cutting.result()])
 
     def _prune(self) -> bool:

@@ -1,4 +1,4 @@
-"""`make check-wheel`: the built wheel, in an environment of its own. It downloads, so `make test` leaves it out."""
+"""`make check-wheel`: the built wheel, in an environment of its own. It downloads, so it is no plain test."""
 
 import os
 import subprocess

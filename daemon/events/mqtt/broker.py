@@ -3,6 +3,7 @@
 import logging
 import sys
 import threading
+import time
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -58,8 +59,9 @@ class Broker:
         self._client.publish(topic, payload, qos=1, retain=retain)
 
     def has_everything(self, timeout: float) -> bool:
-        """Wait for the broker to acknowledge all that was published, giving up if it falls silent."""
-        while self._unacknowledged and self._acknowledgements.acquire(timeout=timeout):
+        """Wait for the broker to acknowledge all that was published."""
+        deadline = time.monotonic() + timeout
+        while self._unacknowledged and self._acknowledgements.acquire(timeout=deadline - time.monotonic()):
             self._unacknowledged -= 1
         return not self._unacknowledged
 

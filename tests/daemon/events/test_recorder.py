@@ -56,6 +56,18 @@ def test_a_slow_disk_holds_up_no_alert_and_loses_nothing(hub, tmp_path, caplog):
     assert "without a seq" in caplog.text
 
 
+def test_one_slow_write_is_forgiven_without_waiting_for_another_event(hub, tmp_path, subscribe):
+    subscriber = subscribe(hub.address)
+    subscriber.wait_for(type="heartbeat")
+    with Client(hub.address, since=0) as late_reader:
+        with stalled(tmp_path):
+            hub.show("new")
+            assert subscriber.wait_for(type="new")["seq"] is None
+        assert subscriber.wait_for(type="gap")["seq"] == 2
+        assert [event["type"] for event in take(late_reader, 2)] == ["new", "gap"]
+        assert late_reader.receive(0.3) is None
+
+
 def test_a_long_stall_takes_bounded_memory_and_still_ends_every_stored_object(hub, tmp_path, monkeypatch):
     monkeypatch.setattr("sightd.daemon.events.recorder.MAX_WAITING_EVENTS", 3)
     early = hub.show("new")

@@ -90,3 +90,9 @@ def is_local(address: str) -> bool:
         return host in ("localhost", "lo") or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def notice_cut_links(socket: zmq.Socket[Any]) -> None:
+    """Drop a connection whose other end has been silent for a few seconds; TCP alone may never notice."""
+    socket.heartbeat_ivl, socket.heartbeat_timeout, socket.handshake_ivl = 1000, 5000, 5000
+    socket.connect_timeout = 2000

@@ -9,6 +9,7 @@ from typing import cast
 import av
 import cv2
 import numpy as np
+from av.codec.context import Flags
 from av.container import InputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
@@ -75,6 +76,8 @@ def video_stream(container: InputContainer, name: str) -> av.VideoStream:
     if stream.codec_context is None:
         raise SightdError(f"{name} uses a video codec that FFmpeg cannot decode")
     stream.codec_context.thread_count = 1
+    # Otherwise H.265 gives nothing from a lost packet until the next keyframe.
+    stream.codec_context.flags |= Flags.output_corrupt
     return stream
 
 

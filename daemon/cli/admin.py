@@ -1,5 +1,98 @@
-"""Commands that manage a running daemon."""
+"""Commands that check a config and manage a running daemon."""
+
+import base64
+import json
+import time
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from sightd.daemon import reports
+from sightd.daemon.cli.options import AsJson, StateDir
+from sightd.models.errors import SightdError
+
 app = typer.Typer()
+
+CameraName = Annotated[str, typer.Argument(metavar="CAMERA", help="As `sightd status` names it.")]
+
+
+@app.command()
+def status(state_dir: StateDir = None, as_json: AsJson = False) -> None:
+    """Show the daemon's cameras, rates, drops and latency."""
+    report = _ask(state_dir, "status")
+    print(json.dumps(report) if as_json else reports.status(report))
+
+
+@app.command()
+def check(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Default: /etc/sightd/sightd.toml.")
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The same, as `run` spells it.")] = None,
+    probe: Annotated[bool, typer.Option("--probe", help="Also connect to each camera.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check a config and the files that it names."""
+    from sightd.daemon.check import check_config
+    from sightd.daemon.config import SYSTEM_CONFIG
+
+    path = file or config or SYSTEM_CONFIG
+    try:
+        cameras = check_config(path, probe)
+    except SightdError as error:
+        if as_json:
+            print(json.dumps({"ok": False, "error": str(error)}))
+        raise
+    failed = [camera["name"] for camera in cameras if "error" in camera]
+    print(json.dumps({"ok": not failed, "cameras": cameras}) if as_json else reports.check(path, cameras))
+    if failed:
+        raise SightdError(f"no video from {', '.join(failed)}")
+
+
+@app.command()
+def reload(state_dir: StateDir = None, as_json: AsJson = False) -> None:
+    """Apply changes to the config and models, or say why they are refused."""
+    changes = _ask(state_dir, "reload", timeout=120)
+    print(json.dumps(changes) if as_json else f"reloaded: {reports.changes(changes)}")
+
+
+@app.command()
+def pause(camera: CameraName, state_dir: StateDir = None, as_json: AsJson = False) -> None:
+    """Disconnect from a camera until it is resumed."""
+    report = _ask(state_dir, "pause", camera=camera)
+    print(json.dumps(report) if as_json else f"{camera}: {report['state']}")
+
+
+@app.command()
+def resume(camera: CameraName, state_dir: StateDir = None, as_json: AsJson = False) -> None:
+    """Watch a paused camera again."""
+    report = _ask(state_dir, "resume", camera=camera)
+    print(json.dumps(report) if as_json else f"{camera}: {report['state']}")
+
+
+@app.command()
+def snapshot(
+    camera: CameraName,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A .jpg or .png. Default: CAMERA-TIME.jpg.")
+    ] = None,
+    draw: Annotated[bool, typer.Option("--draw", help="Draw detections, zones, lines and masks.")] = False,
+    state_dir: StateDir = None,
+    as_json: AsJson = False,
+) -> None:
+    """Save what a camera sees now."""
+    from sightd.models.files import write_whole
+
+    out = out or Path(f"{camera}-{time.strftime('%Y%m%d-%H%M%S')}.jpg")
+    if out.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise SightdError(f"{out} should end in .jpg or .png")
+    picture = _ask(state_dir, "snapshot", camera=camera, suffix=out.suffix.lower(), draw=draw)
+    write_whole(out, base64.b64decode(picture))
+    print(json.dumps({"camera": camera, "path": str(out)}) if as_json else out)
+
+
+def _ask(state_dir: Path | None, command: str, **arguments: Any) -> Any:
+    from sightd.daemon.control import ask
+
+    return ask(state_dir, command, **arguments)

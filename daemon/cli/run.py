@@ -1,5 +1,97 @@
 """`sightd run` and `sightd demo`."""
 
+import os
+import signal
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from sightd.daemon.cli.options import MinSize, ModelNames
+from sightd.models.errors import SightdError
+
 app = typer.Typer()
+
+
+def _option(metavar: str, explanation: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=explanation)
+
+
+@app.command()
+def run(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SOURCE]...", help="RTSP or HTTP URLs, webcams (0, /dev/video0) or files."),
+    ] = None,
+    config: Annotated[Path | None, _option("FILE", "A TOML file of cameras and settings.")] = None,
+    models: ModelNames = None,
+    galleries: Annotated[
+        list[Path] | None, _option("FILE", "Name what a model finds. Repeatable.", "--gallery")
+    ] = None,
+    min_size: MinSize = None,
+    workers: Annotated[int | None, _option("N", "Worker processes. By default, one a core.")] = None,
+    loop: Annotated[bool, typer.Option("--loop", help="Play files again and again.")] = False,
+    events: Annotated[str | None, _option("ADDRESS", "Publish here. Default: tcp://127.0.0.1:5555.")] = None,
+    replay: Annotated[
+        str | None, _option("ADDRESS", "Serve past events. Default: tcp://127.0.0.1:5556.")
+    ] = None,
+    metrics: Annotated[str | None, _option("HOST:PORT", "For Prometheus. Default: 127.0.0.1:9555.")] = None,
+    state_dir: Annotated[Path | None, _option("DIR", "Default: ~/.local/state/sightd.")] = None,
+    web: Annotated[str | None, _option("HOST:PORT", "Serve the live page.")] = None,
+    mqtt: Annotated[str | None, _option("mqtt://HOST:PORT", "Also publish to this broker.")] = None,
+) -> None:
+    """Watch cameras and publish what they see.
+
+    Options override the config file. Cameras given here are named cam1, cam2, ...
+    """
+    _take_signals()
+    if not sources and not config:
+        raise SightdError("give a source, such as rtsp://camera/stream, 0 or clip.mp4, or --config FILE")
+    from sightd.daemon.config import load_config
+    from sightd.daemon.process import run_and_exit
+    from sightd.daemon.service import Daemon
+    from sightd.daemon.systemd import log_as_service
+    from sightd.models.catalog import SHIPPED
+
+    def from_here(name: str) -> str:
+        """A path in the config is relative to the config; one given here is not."""
+        return str(Path(name).absolute()) if os.path.lexists(name) and name.lower() not in SHIPPED else name
+
+    overrides = {
+        "cameras": {f"cam{n}": {"source": from_here(source)} for n, source in enumerate(sources or [], 1)},
+        "models": [from_here(name) for name in models or []],
+        "galleries": [path.absolute() for path in galleries or []],
+        "min_size": min_size,
+        "loop": loop or None,
+        "workers": {"count": workers},
+        "events": {"address": events, "replay": replay},
+        "metrics": metrics,
+        "state_dir": state_dir and state_dir.absolute(),
+        "web": web,
+        "mqtt": {"url": mqtt},
+    }
+    log_as_service()
+    run_and_exit(Daemon(lambda: load_config(config, _given(overrides))).run())
+
+
+@app.command()
+def demo(
+    web: Annotated[bool, typer.Option("--web", help="Loop the clip and show the live page.")] = False,
+) -> None:
+    """Run the daemon on a short clip, and print what it sees."""
+    _take_signals()
+    from sightd.daemon.demo import run_demo
+    from sightd.daemon.process import run_and_exit
+
+    run_and_exit(run_demo(web))
+
+
+def _take_signals() -> None:
+    """Until the event loop takes them over, there is nothing to clean up and nothing to reload."""
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    pruned = {key: _given(value) if isinstance(value, dict) else value for key, value in options.items()}
+    return {key: value for key, value in pruned.items() if value not in (None, [], {})}

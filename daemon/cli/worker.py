@@ -1,11 +1,37 @@
 """`sightd worker` and its keys."""
 
+import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from sightd.daemon.cli.options import KeyFile
+from sightd.models.errors import SightdError
+
 app = typer.Typer()
+
+
+@app.command()
+def worker(
+    connect: Annotated[str, typer.Option(metavar="tcp://HOST:PORT", help="The daemon's workers.listen.")],
+    key: KeyFile = None,
+) -> None:
+    """Lend one core of this machine to a daemon. Start one for each core."""
+    from sightd.daemon import systemd
+    from sightd.daemon.network import is_local
+
+    if not connect.startswith("tcp://"):
+        raise SightdError(f"--connect takes tcp://HOST:PORT, not {connect}")
+    if not key and not is_local(connect):
+        raise SightdError(f"{connect} is on the network, so it needs CURVE: give --key, from `sightd keys`")
+    for number in signal.SIGTERM, signal.SIGINT:
+        signal.signal(number, lambda *_: sys.exit(0))
+    systemd.log_as_service()
+    from sightd.daemon.workers.worker import Worker
+
+    Worker(connect, key).serve()
 
 
 @app.command()

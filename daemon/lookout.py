@@ -1,0 +1,144 @@
+"""A frame's way through the daemon: wait for a worker, plan, search, track, publish."""
+
+import itertools
+import logging
+import time
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sightd.daemon.capture import Shot
+from sightd.daemon.events.feed import Feed
+from sightd.daemon.metrics import CameraMetrics
+from sightd.daemon.setups import Setup
+from sightd.daemon.workers import patches
+from sightd.daemon.workers.pool import JobFailed, Member, Pool
+from sightd.daemon.workers.protocol import MOST_REGIONS, Job
+from sightd.pipeline.detections import Detections
+from sightd.pipeline.detector import Detector
+from sightd.pipeline.pyramid import smallest_size
+from sightd.pipeline.stream.outcome import Outcome, Plan
+from sightd.pipeline.stream.scene import Scene
+from sightd.pipeline.video import Frame
+
+log = logging.getLogger(__name__)
+
+LEAST_PATIENCE, MOST_PATIENCE = 1.0, 30.0
+SECONDS_BETWEEN_COMPLAINTS = 60
+NOTHING = Detections()
+_job_ids = itertools.count()
+
+
+class Sight(NamedTuple):
+    """A processed frame, where it was searched, and what came of it."""
+
+    frame: Frame
+    plan: Plan
+    outcome: Outcome
+
+
+class Lookout:
+    """Drives one camera's scene, one frame at a time."""
+
+    def __init__(
+        self, setup: Setup, pool: Pool, feed: Feed, metrics: CameraMetrics, ids: Iterator[int]
+    ) -> None:
+        self.scene = Scene(setup.models, setup.config, setup.recogniser, ids)
+        self.sight: Sight | None = None
+        self.next_setup = setup
+        """Takes effect between two frames."""
+        self._setup, self._pool, self._feed, self._metrics = setup, pool, feed, metrics
+        self._detector: Detector | None = None
+        self._plan: Plan | None = None
+        self._height = 0
+        self._patience = LEAST_PATIENCE
+        self._next_complaint = 0.0
+
+    async def process(self, newest: deque[Shot]) -> None:
+        """Take the frame that is newest once a worker is free."""
+        stages = self._metrics.stages
+        async with self._pool.turn() as worker:
+            try:
+                shot = newest.pop()
+            except IndexError:
+                return
+            if self.next_setup is not self._setup:
+                self._change_to(self.next_setup)
+            began = time.monotonic()
+            frame = shot.frame
+            self._plan = plan = self.scene.plan(frame.luma, frame.time, shot.stamp, shot.damaged)
+            stages["queue"].observe(began - shot.decoded)
+            stages["motion"].observe(time.monotonic() - began)
+            if len(plan.luma) != self._height:
+                self._announce_sizes(len(plan.luma))
+            found = NOTHING if plan.idle else await self._search(worker, plan)
+        if found is None or self._plan is not plan:
+            self._metrics.failed.inc()
+            return
+        searched = time.monotonic()
+        outcome = self.scene.update(plan, found)
+        tracked = time.monotonic()
+        self._feed.publish(frame, shot.stamp, outcome)
+        published = time.monotonic()
+        self.sight = Sight(frame, plan, outcome)
+        stages["track"].observe(tracked - searched)
+        stages["publish"].observe(published - tracked)
+        self._metrics.processed(shot.decoded, published)
+
+    def finish(self) -> None:
+        """End every object, and forget the frame that is with a worker."""
+        self._plan = self.sight = None
+        self._feed.report(self.scene.finish())
+
+    async def _search(self, worker: Member, plan: Plan) -> Detections | None:
+        job = self._job(plan, whole=worker.local)
+        try:
+            pixels = patches.cut(plan.luma, job.patches)
+            result = await self._pool.search(worker, job, pixels, self._setup.labels, self._patience)
+        except JobFailed as failure:
+            # The job may simply be long, and must get through in the end.
+            self._patience = min(3 * self._patience, MOST_PATIENCE)
+            self._complain(failure)
+            return None
+        self._patience = min(max(4 * worker.trips[-1], self._patience / 2, LEAST_PATIENCE), MOST_PATIENCE)
+        for stage, seconds in result.seconds.items():
+            self._metrics.stages[stage].observe(seconds)
+        for name, count in result.windows.items():
+            self._metrics.windows[name].inc(count)
+        return result.detections()
+
+    def _job(self, plan: Plan, *, whole: bool) -> Job:
+        """On one machine, sending the whole frame is quicker than working out what is needed."""
+        (height, width), min_size = plan.luma.shape, self._setup.config.min_size
+        regions = needed = None
+        if plan.regions is not None and max(map(len, plan.regions.values())) <= MOST_REGIONS:
+            regions = {label: rows.tolist() for label, rows in plan.regions.items()}
+            if not whole:
+                self._detector = self._detector or Detector(self._setup.models, min_size)
+                needed = patches.cover(self._detector.reach((height, width), plan.regions), height, width)
+        return Job(
+            id=next(_job_ids),
+            models=self._setup.digests,
+            min_size=min_size,
+            width=width,
+            height=height,
+            regions=regions,
+            patches=needed,
+        )
+
+    def _change_to(self, setup: Setup) -> None:
+        self._setup, self._detector, self._height = setup, None, 0
+        self._feed.report(self.scene.reconfigure(setup.models, setup.config, setup.recogniser))
+
+    def _announce_sizes(self, height: int) -> None:
+        self._height, min_size = height, self._setup.config.min_size
+        sizes = (
+            f"{each.label} from {smallest_size(each, min_size, height):.0f} px tall"
+            for each in self._setup.models
+        )
+        log.info("%s: looking for %s", self._feed.camera.name, ", ".join(sizes))
+
+    def _complain(self, failure: JobFailed) -> None:
+        if time.monotonic() > self._next_complaint:
+            self._next_complaint = time.monotonic() + SECONDS_BETWEEN_COMPLAINTS
+            log.warning("%s: lost a frame: %s", self._feed.camera.name, failure)

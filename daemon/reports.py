@@ -1,0 +1,63 @@
+"""The answers of the admin commands, as text for people."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+
+def status(report: dict[str, Any]) -> str:
+    events, workers = report["events"], report["workers"]
+    remote = sum(worker["kind"] == "remote" for worker in workers)
+    lines = [
+        f"sightd {report['pid']}, {'up' if report['ready'] else 'starting'} for "
+        f"{timedelta(seconds=round(report['uptime_seconds']))}, state in {report['state_dir']}",
+        "",
+        cameras(report["cameras"]),
+        "",
+        f"workers: {len(workers) - remote} local, {remote} remote",
+        f"event log: seq {events['seq']}, {events['bytes'] / 1e6:.1f} MB",
+        *([f"event log trouble: {events['trouble']}"] if events["trouble"] else []),
+        *([f"mqtt: {events['mqtt']}, {events['mqtt_trouble'] or 'connected'}"] if events["mqtt"] else []),
+        *(f"{purpose} on {address}" for purpose, address in report["addresses"].items()),
+    ]
+    return "\n".join(lines)
+
+
+def cameras(reports: Sequence[dict[str, Any]]) -> str:
+    rows = [
+        ("CAMERA", "STATE", "SIZE", "FPS", "PROCESSED", "DROPPED", "P50 MS", "P99 MS", "OBJECTS", "SOURCE")
+    ]
+    for camera in reports:
+        frames = camera["frames"]
+        size = "{}x{}".format(*camera["size"]) if camera["size"] else "-"
+        latency = ("-" if value is None else f"{value:.1f}" for value in camera["latency_ms"].values())
+        counts = camera["fps"], frames["processed"], frames["dropped"] + frames["failed"]
+        rows.append(
+            (camera["name"], camera["state"], size, *counts, *latency, camera["objects"], camera["source"])
+        )
+    reasons = [
+        f"{each['name']} is offline: {each['reason']}" for each in reports if each["state"] == "offline"
+    ]
+    return "\n".join([table(rows), *reasons])
+
+
+def changes(report: dict[str, list[str]]) -> str:
+    return (
+        "; ".join(f"{what} {', '.join(names)}" for what, names in report.items() if names)
+        or "no camera changed"
+    )
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, map(str, row), widths)).rstrip() for row in rows)
+
+
+def check(path: object, reports: Sequence[dict[str, Any]]) -> str:
+    rows = []
+    for camera in reports:
+        video = "{codec} {width}x{height}, {fps:g} fps".format(**camera) if "codec" in camera else ""
+        rows.append(
+            (camera["name"], camera["source"], ", ".join(camera["labels"]), camera.get("error", video))
+        )
+    return "\n".join([f"{path} is valid", table(rows) or "it has no cameras"])

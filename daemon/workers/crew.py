@@ -1,0 +1,66 @@
+"""The worker processes on this machine: started, watched, and replaced when they end."""
+
+import asyncio
+import logging
+import os
+import sys
+import time
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import Callable
+from contextlib import suppress
+
+log = logging.getLogger(__name__)
+
+SHORT_LIFE = 5.0
+LONGEST_DELAY = 5.0
+_SINGLE_THREADED = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1")
+
+
+class Crew:
+    def __init__(self, address: str, tasks: asyncio.TaskGroup, on_exit: Callable[[int], None]) -> None:
+        self._address, self._tasks, self._on_exit = address, tasks, on_exit
+        self._posts: list[asyncio.Task[None]] = []
+        self._processes: dict[int, Process] = {}
+
+    def pids(self) -> list[int]:
+        return list(self._processes)
+
+    def resize(self, count: int) -> None:
+        while len(self._posts) < count:
+            self._posts.append(self._tasks.create_task(self._keep_one()))
+        while len(self._posts) > count:
+            self._posts.pop().cancel()
+
+    def replace(self, pid: int) -> None:
+        """SIGKILL, since a worker has nothing to save and may be stopped or hung."""
+        if pid in self._processes:
+            with suppress(ProcessLookupError):
+                self._processes[pid].kill()
+
+    async def _keep_one(self) -> None:
+        delay = 0.0
+        while True:
+            began = time.monotonic()
+            try:
+                await self._run_one()
+            except OSError as error:
+                log.error("cannot start a worker: %s", error.strerror)
+            await asyncio.sleep(delay if time.monotonic() - began < SHORT_LIFE else (delay := 0))
+            delay = min(2 * delay + 0.1, LONGEST_DELAY)
+
+    async def _run_one(self) -> None:
+        command = sys.executable, "-P", "-m", "sightd.daemon.workers", self._address
+        # In a group of its own, Ctrl-C reaches only the daemon, which then ends its workers in order.
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=PIPE, stdout=DEVNULL, env=os.environ | _SINGLE_THREADED, process_group=0
+        )
+        self._processes[process.pid] = process
+        try:
+            status = await process.wait()
+            ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            log.warning("worker %d %s; starting another", process.pid, ending)
+        finally:
+            self.replace(process.pid)
+            del self._processes[process.pid]
+            self._on_exit(process.pid)
+            await process.wait()

@@ -13,12 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from sightd.daemon import state
+from sightd.daemon.limits import LARGEST_MODEL
 from sightd.models.errors import SightdError
 
 Command = Callable[..., Awaitable[Any]]
 """Takes a request's arguments by name, and returns JSON or raises SightdError."""
 
 SOCKET = "control.sock"
+LONGEST_REQUEST = 2 * LARGEST_MODEL
+"""Room for a learned model in base 64."""
 
 
 def ask(state_dir: Path | None, command: str, *, timeout: float = 10, **arguments: Any) -> Any:
@@ -66,7 +69,7 @@ async def serve_commands(state_dir: Path, commands: Mapping[str, Command]) -> As
 
     with state.socket_path(state_dir, SOCKET) as path:
         try:
-            server = await asyncio.start_unix_server(accept, path)
+            server = await asyncio.start_unix_server(accept, path, limit=LONGEST_REQUEST)
         except OSError as error:
             raise SightdError(f"cannot make the control socket in {state_dir}: {error.strerror}") from error
         try:

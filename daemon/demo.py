@@ -68,9 +68,7 @@ class _Audience:
         report = self._daemon.camera("demo").status()
         frames, latency = report["frames"], report["latency_ms"]
         print(f"\n{self._people} people in {frames['processed']} frames; {frames['dropped']} frames dropped.")
-        print(
-            f"Latency from decoded frame to published event: median {latency['p50']} ms, p99 {latency['p99']} ms."
-        )
+        print(f"From decoded frame to event: median {latency['p50']} ms, p99 {latency['p99']} ms.")
         if self._busiest:
             picture = self._busiest.frame.colour()
             draw_detections(picture, self._busiest.outcome.detections)

@@ -82,7 +82,7 @@ class Worker:
         self._news = ""
 
     def serve(self) -> None:
-        """Returns only by raising. Each connection has a new socket: one that has refused a message is deaf."""
+        """Returns only by raising. Each connection gets a new socket: an oversize message deafens one."""
         with zmq.Context[zmq.Socket[bytes]]() as context:
             while True:
                 with context.socket(zmq.DEALER) as self._socket, self._socket.get_monitor_socket() as monitor:

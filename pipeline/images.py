@@ -78,7 +78,7 @@ def _opened(path: Path | str) -> Iterator[PIL.Image.Image]:
 
 def _eight_bits(photo: PIL.Image.Image) -> Image:
     if photo.mode.startswith("I"):  # 16-bit grey, which `convert` would clip
-        return (np.asarray(photo) >> 8).astype(np.uint8)
+        return np.asarray(np.asarray(photo) >> 8, np.uint8)
     if photo.has_transparency_data:
         photo = PIL.Image.alpha_composite(PIL.Image.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
     return np.array(photo if photo.mode in ("L", "RGB") else photo.convert("RGB"))

@@ -1,5 +1,147 @@
 """`sightd models`."""
 
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from sightd.daemon.cli.options import AsJson
+from sightd.models.errors import SightdError
+from sightd.models.files import write_whole
+
+if TYPE_CHECKING:
+    from sightd.models.catalog import AnyModel
+    from sightd.models.model import Model
+
 app = typer.Typer()
+commands = typer.Typer(no_args_is_help=True, help="Describe and export models.")
+app.add_typer(commands, name="models")
+
+ModelName = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A shipped name, a trained file or a cascade XML.")
+]
+
+
+@commands.command("list")
+def list_(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[MODEL...]", help="Default: the shipped models.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List models, one a line."""
+    from sightd.models.catalog import SHIPPED
+
+    descriptions = [_read(name)[1] for name in names or SHIPPED]
+    if as_json:
+        print(json.dumps(descriptions))
+        return
+    keys = ("name", "label", "object_size", "trees", "verifier", "kilobytes")
+    rows = [[key.replace("_", " ").upper() for key in keys]]
+    rows += [[_text(description[key]) for key in keys] for description in descriptions]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@commands.command()
+def show(
+    name: ModelName,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Draw what its verifier has learned.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Describe a model, its training data and its scores."""
+    model, description = _read(name)
+    if draw:
+        if draw.suffix.lower() != ".png":
+            raise SightdError(f"the drawing is a PNG, so its name must end in .png, unlike {draw}")
+        write_whole(draw, _drawing(model, name))
+    print(json.dumps(description) if as_json else "\n".join(_outline(description)))
+
+
+@commands.command()
+def export(
+    name: ModelName,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Where to write. Default: standard output.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The same, as `train` takes it.")] = None,
+    opencv: Annotated[bool, typer.Option("--opencv", help="XML for cv2.CascadeClassifier.")] = False,
+) -> None:
+    """Write a Haar cascade in another program's format."""
+    from sightd.models.catalog import load_model
+    from sightd.models.haar import HaarCascade
+    from sightd.models.opencv_xml import format_cascade
+
+    if not opencv:
+        raise SightdError("name the format to export: --opencv")
+    model = load_model(name)
+    if not isinstance(model, HaarCascade):
+        raise SightdError(f"OpenCV cannot run the features of {name}; train with --features haar to export")
+    if target := out or file:
+        write_whole(target, format_cascade(model))
+    else:
+        typer.echo(format_cascade(model), nl=False)
+
+
+def _read(name: str) -> tuple["AnyModel", dict[str, Any]]:
+    """A model and its description."""
+    from sightd.models.catalog import parse_model, read_model
+    from sightd.models.haar import HaarCascade
+
+    data = read_model(name)
+    model = parse_model(data, name)
+    if isinstance(model, HaarCascade):
+        trees = sum(len(stage.trees) for stage in model.stages)
+        parts = {"features": "Haar", "stages": len(model.stages), "trees": trees, "verifier": None}
+    else:
+        parts = {"features": "gradient channels", "trees": len(model.cascade), "verifier": _verifier(model)}
+    return model, {
+        "name": name,
+        "label": model.label,
+        "object_size": f"{model.height * model.aspect:.0f}x{model.height:.0f}",
+        **parts,
+        "threshold": model.threshold,
+        "objects_move": model.moves,
+        "kilobytes": round(len(data) / 1000),
+        "training": dict(model.about) or None,
+    }
+
+
+def _verifier(model: "Model") -> str | None:
+    if not model.verifier:
+        return None
+    descriptor = model.verifier.descriptor
+    return f"linear, on {descriptor.columns}x{descriptor.rows} {descriptor.kind} cells"
+
+
+def _drawing(model: "AnyModel", name: str) -> bytes:
+    from sightd.models.model import Model
+    from sightd.pipeline.evaluation.weights import draw_hog_weights
+
+    if not isinstance(model, Model) or not model.verifier:
+        raise SightdError(f"{name} has no verifier to draw")
+    return draw_hog_weights(model.verifier.templates, model.verifier.descriptor)
+
+
+def _outline(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    for key, value in facts.items():
+        heading = f"{indent}{_text(key).replace('_', ' ')}:"
+        if isinstance(value, Mapping):
+            yield heading
+            yield from _outline(value, indent + "  ")
+        else:
+            yield f"{heading:<24} {_text(value)}"
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    text = "none" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    return text if text.isprintable() else repr(text)  # A file from elsewhere may not steer the terminal.

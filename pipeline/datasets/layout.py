@@ -149,7 +149,7 @@ class Layout:
         """Every file, with the part that its folders put it in."""
         files: dict[Path, str | None] = {}
         folders: dict[Path, str | None] = {top: None}
-        visited = set()
+        visited: set[Path] = set()
         for name, children, names in os.walk(top, followlinks=True):
             parent = Path(name)
             real = parent.resolve()

@@ -75,7 +75,7 @@ def run_trial(model: AnyModel, photos: Iterable[Photo], shape: Shape, min_size: 
 
 
 def staged(crop: Photo, model: AnyModel) -> Photo:
-    """A tight crop as a scene: a little larger than the model's window, with its edges drawn out around it."""
+    """A tight crop as a scene: a little larger than the model's window, its edges drawn out around it."""
     height = round(1.25 * model.height)
     width, margin = max(1, round(height * crop.boxes[0, 2] / crop.boxes[0, 3])), height // 3
 

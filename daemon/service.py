@@ -17,6 +17,7 @@ from sightd.daemon.camera import Camera
 from sightd.daemon.commands import commands_of
 from sightd.daemon.config import Config
 from sightd.daemon.events.hub import EventHub
+from sightd.daemon.learning.desk import Desk
 from sightd.daemon.metrics import Metrics
 from sightd.daemon.monitor import monitoring, serve_http
 from sightd.daemon.network import Network
@@ -41,6 +42,8 @@ class Daemon:
         self.metrics = Metrics()
         self.commands = commands_of(self)
         """What the control socket offers."""
+        self.desk = Desk(self)
+        self.commands |= self.desk.commands
         self.tasks = asyncio.TaskGroup()
         """A fault in any of these ends the daemon."""
         self.opened, self.ready = asyncio.Event(), asyncio.Event()

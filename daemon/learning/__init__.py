@@ -1,0 +1,1 @@
+"""Teaching one camera. The daemon only stores and swaps models; `sightd learn` does the work."""

@@ -1,0 +1,92 @@
+"""One run of `sightd learn`: gather examples for each model, teach it, and say what came of it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sightd.daemon.learning.live import LiveCamera
+from sightd.models.catalog import AnyModel, load_model, save_model
+from sightd.models.errors import SightdError
+from sightd.models.model import Model
+from sightd.pipeline.datasets.recording import Recording
+from sightd.pipeline.training.lessons import SURE, Lesson, Notebook
+from sightd.pipeline.training.teaching import Comparison, can_learn, teach
+
+MOST_FRAMES = 200
+
+
+class Result(NamedTuple):
+    taught: Model
+    comparison: Comparison
+
+    def text(self, done: str) -> str:
+        """`done` says what became of the model, if it is better."""
+        missed, false, references = self.comparison
+        rows = {
+            f"Missed, of {missed.examples:,} views of {missed.objects:,} right objects": missed,
+            f"Reported, of {false.examples:,} views of {false.objects:,} wrong ones": false,
+            f"Missed, of the general model's {references.examples:,} references": references,
+        }
+        objection = self.comparison.objection
+        return "\n".join(
+            [
+                f"{self.taught.label + ', on held-out objects':<54}{'before':>7}{'after':>7}",
+                *(f"  {name:<52}{row.old:>7,}{row.new:>7,}" for name, row in rows.items() if row.examples),
+                f"Kept the old model: {objection}." if objection else f"The new model is better. {done}",
+            ]
+        )
+
+    def record(self) -> dict[str, Any]:
+        tallies = {name: tally._asdict() for name, tally in self.comparison._asdict().items()}
+        return {"label": self.taught.label, "objection": self.comparison.objection, **tallies}
+
+
+def teach_camera(camera: LiveCamera, recording: Recording | None) -> list[Result]:
+    """Each model that is better for it is swapped in."""
+    models = _pupils(camera.models, recording, camera.name)
+    background, results = camera.background(), []
+    for model in models:
+        notebook = Notebook(model, camera.min_size)
+        for mark in camera.marks(model.label):
+            notebook.add_mark(mark)
+        if recording:
+            notebook.add_recording(recording.frames(model.label, MOST_FRAMES))
+        if background:
+            notebook.add_background(background)
+        if notebook.pages:
+            results.append(result := Result(*teach(model, Lesson.join(notebook.pages))))
+            if not result.comparison.objection:
+                camera.adopt(model, result.taught)
+    if not results:
+        raise SightdError(f"{camera.name} has nothing to learn from; mark some of its objects right or wrong")
+    return results
+
+
+def teach_file(name: str, recording: Recording, min_size: float | None, out: Path) -> Result:
+    """The taught model is written only if it is better."""
+    [model] = _pupils([load_model(name)], recording, name)
+    notebook = Notebook(model, min_size)
+    notebook.add_recording(recording.frames(model.label, MOST_FRAMES))
+    if not notebook.pages:
+        raise SightdError(
+            f"{name} finds nothing in {recording.video}, right or wrong; try a smaller --min-size"
+        )
+    result = Result(*teach(model, Lesson.join(notebook.pages)))
+    if not result.comparison.objection:
+        save_model(result.taught, out)
+    return result
+
+
+def _pupils(models: Sequence[AnyModel], recording: Recording | None, name: str) -> list[Model]:
+    """The models that can learn. From a recording, only those whose objects its teacher knows."""
+    able = [model for model in models if can_learn(model)]
+    if not able:
+        raise SightdError(
+            f"{name} cannot learn: that takes a shipped or trained model with a linear verifier"
+        )
+    if not recording:
+        return able
+    if known := [model for model in able if recording.shows(model.label, SURE)]:
+        return known
+    wanted = " or ".join(model.label for model in able)
+    raise SightdError(f"the labels of {recording.video} have no {wanted} with a score of {SURE} or more")

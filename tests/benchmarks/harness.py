@@ -8,7 +8,7 @@ import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryFile
 from typing import NamedTuple
 
 from sightd.pipeline.images import find_images
@@ -23,7 +23,7 @@ class Task(NamedTuple):
 
     source: Path
     truth: Path | None
-    min_size: float
+    min_size: float | None
     shape: str = "person"
     frames: str | None = None
     """The range to score, as A:B."""
@@ -58,8 +58,12 @@ def json_lines(*command, env=None):
 
 def detect(task, *options, env=None):
     """The lines of `sightd detect` on one thread."""
-    command = [*SIGHTD, "detect", task.source, "--min-size", task.min_size, "--threads", 1, *options]
-    return json_lines(*command, env=env)
+    size = ["--min-size", task.min_size] if task.min_size else []
+    return json_lines(*SIGHTD, "detect", task.source, *size, "--threads", 1, *options, env=env)
+
+
+def count_objects(lines):
+    return len({found["track"] for line in lines for found in line["detections"] if "track" in found})
 
 
 def mean_ms(lines):
@@ -88,11 +92,11 @@ class Bench:
 
     def score(self, task, lines):
         """The figures of the independent scorer."""
-        found = self.scratch / "found.jsonl"
-        found.write_text("".join(json.dumps(line) + "\n" for line in lines))
         options = ["--shape", task.shape, "--min-size", task.min_size]
         options += ["--frames", task.frames] if task.frames else []
-        return json_lines(sys.executable, self.shared / "score.py", task.truth, found, *options)[0]
+        with NamedTemporaryFile("w") as found:
+            print(*map(json.dumps, lines), sep="\n", file=found, flush=True)
+            return json_lines(sys.executable, self.shared / "score.py", task.truth, found.name, *options)[0]
 
     def race(self, contenders):
         """Call each of a dict's functions in turn, round after round, so that drift in speed hits all alike.

@@ -1,0 +1,63 @@
+"""A camera taught on the first 400 frames of PETS, and scored on the rest and on photos from elsewhere."""
+
+import json
+from functools import partial
+
+from sightd.pipeline.datasets.mot import read_truth
+from tests.benchmarks.harness import SIGHTD, Task, detect, execute, mean_ms, ratio, spread, table
+
+GENERAL = "none"
+
+
+def run(bench):
+    video, truth = bench.data / "video/pets09-s2l1.mp4", bench.data / "video/pets09-s2l1.gt.txt"
+    split, end = (60, 120) if bench.quick else (400, 795)
+    pets = Task(bench.clip("pets-to-learn", video, frames=end), truth, 50, frames=f"{split}:{end}")
+    inria = bench.photos("inria/test", 100, "person")
+    start = pets._replace(source=bench.clip("pets-start", video, frames=split))
+    teachers = {"the truth": truth_lines(truth, split), "yolox-nano": bench.peer("yolox-nano", start)}
+
+    models, seconds = {GENERAL: "person"}, {GENERAL: ""}
+    for number, (teacher, lines) in enumerate(teachers.items()):
+        labels, models[teacher] = bench.scratch / "labels.jsonl", bench.scratch / f"taught-{number}.sightd"
+        labels.write_text("\n".join(map(json.dumps, lines)))
+        options = "--recording", video, "--labels", labels, "--min-size", 50, "--out", models[teacher]
+        seconds[teacher] = f"{execute(*SIGHTD, 'learn', *options).seconds:.1f}"
+
+    results = bench.race(
+        {teacher: partial(detect, pets, "--model", model) for teacher, model in models.items()}
+    )
+    times = {teacher: [mean_ms(lines[split:]) for lines in runs] for teacher, runs in results.items()}
+    rows = []
+    for teacher, model in models.items():
+        here, elsewhere = (
+            bench.score(task, detect(task, "--model", model, "--threshold", 0)) for task in (pets, inria)
+        )
+        figures = (
+            here["miss_rate"],
+            bench.score(pets, results[teacher][0]).get("idf1"),
+            elsewhere["miss_rate"],
+        )
+        cost = spread(times[teacher]), ratio(times[teacher], times[GENERAL]), seconds[teacher]
+        rows.append([teacher, *figures, *cost])
+    header = [
+        "Teacher",
+        "Miss rate",
+        "IDF1",
+        "Miss rate on INRIA",
+        "ms a frame",
+        "Time against none",
+        "Seconds to learn",
+    ]
+    table(f"Taught on PETS frames 0:{split}, scored on {pets.frames}", header, rows)
+
+
+def truth_lines(path, frames):
+    truth = read_truth(path)
+    return [
+        {
+            "frame": frame,
+            "detections": [{"box": tag.box, "score": float(not tag.ignored)} for tag in truth[frame]],
+        }
+        for frame in range(frames)
+    ]

@@ -26,7 +26,7 @@ def deploy(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if n
     contents = {
         folder / file.name: file.read_text("utf-8").replace(SHIPPED_COMMAND, _as_unit_word(command)).encode()
         for file in sorted(files("sightd.deploy").iterdir(), key=str)
-        if file.is_file()
+        if not file.name.startswith(("_", "py."))
     }
     try:
         folder.mkdir(parents=True, exist_ok=True)

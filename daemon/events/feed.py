@@ -89,7 +89,7 @@ class Feed:
 
     def close(self) -> None:
         """End any object that is still open."""
-        now = round(time.time(), 6)
+        self.is_online, now = False, round(time.time(), 6)
         ending = {"type": "end", "time": now, "end_time": now, "crossed": []}
         self.report([Change("end", last | ending) for last in self.objects.values()])
         if self._settling:

@@ -24,6 +24,8 @@ from sightd.models.files import write_whole
 TICK_SECONDS = 0.25
 BATCH = 100
 SAVING_SECONDS = 2.0
+FORGETTING_SECONDS = 10.0
+"""Cameras also come and go as the daemon starts, reloads and stops; one away for this long was removed."""
 REJOINING_SECONDS = 3.0
 """After an outage, the broker's other clients get this long to subscribe again before the backlog is sent."""
 
@@ -46,6 +48,8 @@ class Bridge:
         self._saved = self._progress.model_copy()
         self._saved_at = 0.0
         self._states: dict[str, str] = {}
+        self._last_seen: dict[str, tuple[Feed, float]] = {}
+        self._started = time.monotonic()
         self._closing = threading.Event()
         # The same id on every run, so that a stale session's last will can't follow our `online`.
         home = hashlib.sha256(f"{socket.gethostname()} {settings.prefix} {state_dir.resolve()}".encode())
@@ -95,9 +99,10 @@ class Bridge:
         batch: list[Event] = []
         while len(batch) < BATCH and (event := events.receive(0 if batch else TICK_SECONDS)):
             batch.append(event)
+        feeds = self._recent_feeds()
         # Snapshots go first, so that whatever an event sets off finds the right picture.
         self._publish_snapshots(batch)
-        self._publish_states()
+        self._publish_states(feeds)
         for event in batch:
             self.broker.publish(self._topics.event(event), encode(event))
 
@@ -105,16 +110,15 @@ class Bridge:
         latest = {
             self._topics.snapshot(event["camera"], event["label"]): event["id"]
             for event in batch
-            if event["type"] in ("new", "end") and event["camera"] in self._feeds
+            if event["type"] in ("new", "end") and event["camera"] in self._last_seen
         }
         for topic, object_id in latest.items():
             with suppress(SightdError):  # the recorder reports the log's troubles
                 if jpeg := self._history.snapshot(object_id):
                     self.broker.publish(topic, jpeg, retain=True)
 
-    def _publish_states(self) -> None:
+    def _publish_states(self, feeds: list[Feed]) -> None:
         """As they are now, so that a backlog of events doesn't replay old occupancy."""
-        feeds = list(self._feeds.values())
         cameras = tuple(feed.camera for feed in feeds)
         states = {self._topics.status(): "online"} | self._topics.states(feeds)
         if self._settings.home_assistant:
@@ -123,12 +127,21 @@ class Bridge:
             if self._states.get(topic) != payload:
                 self.broker.publish(topic, payload, retain=True)
         self._states = states
-        if cameras:  # none means that the daemon is starting or stopping, not that they were removed
-            snapshots = (self._topics.snapshot(one.name, label) for one in cameras for label in one.labels)
-            retained = {*states, *snapshots}
-            for topic in self._progress.retained - retained:
-                self.broker.publish(topic, "", retain=True)
-            self._progress.retained = retained
+        snapshots = (
+            self._topics.snapshot(camera.name, label) for camera in cameras for label in camera.labels
+        )
+        retained = {*states, *snapshots}
+        if time.monotonic() < self._started + FORGETTING_SECONDS:
+            retained |= self._progress.retained
+        for topic in self._progress.retained - retained:
+            self.broker.publish(topic, "", retain=True)
+        self._progress.retained = retained
+
+    def _recent_feeds(self) -> list[Feed]:
+        now = time.monotonic()
+        seen = self._last_seen | {name: (feed, now) for name, feed in list(self._feeds.items())}
+        self._last_seen = {name: last for name, last in seen.items() if last[1] > now - FORGETTING_SECONDS}
+        return [feed for feed, _ in self._last_seen.values()]
 
     def _load(self) -> Progress:
         try:

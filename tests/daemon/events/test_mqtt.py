@@ -103,7 +103,9 @@ def test_events_counts_snapshots_and_availability(start_hub, mqtt_broker, listen
     assert [event["seq"] for event in listener.events] == [1, 2, 3, 4, 5]
 
 
-def test_home_assistant_finds_every_entity_and_forgets_removed_ones(start_hub, mqtt_broker, listen):
+def test_home_assistant_finds_every_entity_and_forgets_removed_ones(
+    start_hub, mqtt_broker, listen, monkeypatch
+):
     def entities():
         found = {topic: body for topic, body in dict(listener.states).items() if topic.startswith("homea")}
         return {topic: json.loads(body) for topic, body in found.items()}
@@ -124,8 +126,13 @@ def test_home_assistant_finds_every_entity_and_forgets_removed_ones(start_hub, m
     assert named["{{ x }}/# a+b occupancy"]["state_topic"] == "sightd/barn/count/tür/a%2Bb/{{ x }}%2F%23"
     wait_until(lambda: named["Last a+b"]["topic"] in listener.states, "the snapshot")
 
+    hub.show("new")
+    listener.wait_for({"sightd/barn/count/door/person": b"1"})
+    hub.call(hub.hub.remove_camera, "door")  # as the daemon does when it stops
+    listener.wait_for({"sightd/barn/count/door/person": b"0"})
     hub.stop()
     assert len(entities()) == 21
+    monkeypatch.setattr("sightd.daemon.events.mqtt.bridge.FORGETTING_SECONDS", 0.5)
     hub.start()
     wait_until(lambda: len(entities()) == 11 + 4, "the removed camera's entities to go")
     wait_until(lambda: not any("tür" in topic for topic in dict(listener.states) if "object" not in topic))

@@ -1,0 +1,1 @@
+"""Files for running sightd as a service, which `sightd deploy` writes out."""

@@ -1,0 +1,74 @@
+import json
+import time
+from datetime import UTC, datetime
+
+import pytest
+from typer.testing import CliRunner
+
+from sightd.daemon.cli import app
+from sightd.daemon.events.protocol import make_event
+from sightd.daemon.events.text import describe, parse_time
+from sightd.models.errors import SightdError
+from tests.servers import SIGHTD
+
+
+def events(folder, *arguments):
+    command = ["events", *map(str, arguments), "--state-dir", str(folder)]
+    return CliRunner().invoke(app, command, catch_exceptions=False).stdout.splitlines()
+
+
+def test_watch_prints_the_past_and_then_the_present(hub, start_process):
+    hub.visit()
+    watch = start_process(*SIGHTD, "watch", "--events", hub.address, "--since", 1, "--json", "object/")
+    watch.wait_for_output('"seq":2')
+    hub.visit()
+    watch.wait_for_output('"seq":4}\n')
+    assert [json.loads(line)["seq"] for line in watch.output.splitlines() if line[0] == "{"] == [2, 3, 4]
+
+
+def test_events_searches_as_a_table_or_json(hub, tmp_path):
+    hub.flood(30)
+    object_id = hub.visit(zones=["drive"], label="face")
+    hub.stop()
+    assert len(events(tmp_path)) == 1 + 50
+    assert len(events(tmp_path, "--json", "--camera", "door", "--since", "1h")) == 62
+    assert events(tmp_path, "--json", "--until", "1h") == []
+    headings, row = events(tmp_path, "--zone", "drive", "--label", "face", "--type", "NEW")
+    assert headings.split() == ["TIME", "SEQ", "CAMERA", "TYPE", "DETAILS"]
+    assert " ".join(row.split()[2:]) == f"61 door new face {object_id}, score 0.90, in drive"
+
+
+def test_snapshots_and_marks(hub, tmp_path):
+    first, second = hub.visit(), hub.visit()
+    hub.settle()
+    events(tmp_path, "snapshot", first, "--out", tmp_path / "first.jpg")
+    assert (tmp_path / "first.jpg").read_bytes() == hub.hub.history.snapshot(first)
+    events(tmp_path, "mark", first, second, "wrong")
+    events(tmp_path, "mark", second, "Right")
+    assert hub.hub.marks.verdicts() == {first: False, second: True}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "there is no event log in"),
+        (["--since", "01/02/2027"], "cannot read '01/02/2027' as a time"),
+        (["--since", "1h", "--until", "2h"], "later than"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, arguments, cause):
+    with pytest.raises(SightdError, match=cause):
+        events(tmp_path, *arguments)
+
+
+def test_times_as_people_type_them():
+    for text in "90m", "1.5H", " 90 min ago":
+        assert parse_time(text) == pytest.approx(time.time() - 5400, abs=60)
+    assert parse_time("2027-01-31t08:30z") == datetime(2027, 1, 31, 8, 30, tzinfo=UTC).timestamp()
+    assert parse_time("2027-01-31") == parse_time("20270131") == datetime(2027, 1, 31).timestamp()
+    assert datetime.fromtimestamp(parse_time("8:30")).strftime("%H:%M") == "08:30"
+    assert parse_time("1801382400.5") == 1801382400.5
+
+
+def test_a_reason_cannot_steer_the_terminal():
+    assert describe(make_event("offline", "door", 0, {"reason": "a\x1b[2J\nb"})).endswith("a?[2J?b")

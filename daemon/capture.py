@@ -1,13 +1,14 @@
 """One thread a camera: connect, decode, keep only the newest frame, and reconnect for ever."""
 
 import asyncio
+import errno
 import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import av
 from av.container import InputContainer
@@ -138,7 +139,7 @@ class Capture(threading.Thread):
 
     def _packets(
         self, container: InputContainer, stream: av.VideoStream
-    ) -> Iterator[tuple["av.Packet[av.VideoStream]", float, float]]:
+    ) -> Iterator[tuple["av.Packet[Any]", float, float]]:
         """Each video packet, when it was read, and how long that took."""
         asked = time.monotonic()
         try:
@@ -152,13 +153,12 @@ class Capture(threading.Thread):
                 elif now - asked > 2 * READ_SECONDS:
                     raise SightdError("the stream stalled: sound arrives, but no video")
         except av.FFmpegError as error:
-            if time.monotonic() - asked < READ_SECONDS:
+            if time.monotonic() - asked >= READ_SECONDS:
+                raise SightdError("the stream stalled") from None
+            if self._is_file or error.errno != errno.EIO:  # which is how HTTP reports a hang-up
                 raise SightdError(f"the stream broke: {error.strerror}") from None
-            raise SightdError("the stream stalled") from None
 
-    def _in_real_time(
-        self, container: InputContainer, stream: av.VideoStream
-    ) -> Iterator["av.Packet[av.VideoStream]"]:
+    def _in_real_time(self, container: InputContainer, stream: av.VideoStream) -> Iterator["av.Packet[Any]"]:
         """A file's packets, each no sooner than a camera would have sent it."""
         due, before, tick = time.monotonic(), None, float(stream.time_base or 0)
         for packet in container.demux(stream):

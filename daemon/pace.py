@@ -5,8 +5,8 @@ from collections import deque
 MOST_LAG = 1.0
 CAUGHT_UP = 0.25
 CLOCK_JUMP = 10.0
-DRIFT = 0.001
-"""A camera's clock may run this much slow without being mistaken for lag."""
+DRIFT = 0.002
+"""Lag is forgiven by this share of the time spent waiting, since a camera's clock may run slow."""
 STEADY_STEPS = 5
 LONGEST_SMEAR = 30.0
 
@@ -36,7 +36,7 @@ class Clock:
             step = max(stamp - self._stamp, 0.0)  # B-frames arrive out of order
             self._stamp += step
             self._blocked.append(waited > max(step / 2, 0.01))
-            self.lag = max(self.lag + (now - self._now) * (1 - DRIFT) - step, 0.0)
+            self.lag = max(self.lag + now - self._now - step - DRIFT * waited, 0.0)
             if self._blocked.count(True) == self._blocked.maxlen:
                 self.lag = 0.0
         self._now = now

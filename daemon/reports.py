@@ -24,7 +24,7 @@ def status(report: dict[str, Any]) -> str:
 
 
 def cameras(reports: Sequence[dict[str, Any]]) -> str:
-    rows = [
+    rows: list[Sequence[object]] = [
         ("CAMERA", "STATE", "SIZE", "FPS", "PROCESSED", "DROPPED", "P50 MS", "P99 MS", "OBJECTS", "SOURCE")
     ]
     for camera in reports:

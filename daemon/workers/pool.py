@@ -191,7 +191,7 @@ class Pool:
         ]
 
     def _dispatch(self) -> None:
-        """The first camera in the queue gets the quickest idle worker, unless waiting would be quicker."""
+        """The first in the queue gets the quickest idle worker, unless waiting would be quicker."""
         while self._queue:
             now, ready = time.monotonic(), self.ready()
             idle = [member for member in ready if not member.reserved and member.job is None]

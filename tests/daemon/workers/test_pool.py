@@ -1,0 +1,73 @@
+"""The scheduler, over real sockets, with workers that misbehave."""
+
+import asyncio
+import itertools
+from collections import Counter
+from contextlib import ExitStack, closing
+
+import pytest
+
+from sightd.daemon.metrics import Metrics
+from sightd.daemon.network import Network
+from sightd.daemon.workers.pool import JobFailed, Pool
+from sightd.daemon.workers.protocol import Job
+from tests.fake_worker import FakeWorker
+
+
+def share(workers, cameras, jobs, patience=20):
+    """Run `jobs` jobs for cameras that always have a frame. Returns their outcomes, and the workers."""
+    outcomes, numbers = Counter(), itertools.count()
+
+    async def camera(pool, name):
+        while (number := next(numbers)) < jobs:
+            job = Job(id=number, models=["0" * 64], min_size=None, width=1, height=1, regions=None)
+            async with pool.turn() as worker:
+                try:
+                    await pool.search(worker, job, b"\0", ("person",), patience)
+                    outcomes[name] += 1
+                except JobFailed:
+                    outcomes["failed"] += 1
+
+    async def main():
+        with closing(Network()) as network, closing(Pool(network, Metrics())) as pool, ExitStack() as stack:
+            address = pool.listen("tcp://127.0.0.1:0", local=False)
+            started = [stack.enter_context(FakeWorker(address, **options)) for options in workers]
+            await pool.until_ready(len(workers))
+            await asyncio.gather(*(camera(pool, name) for name in range(cameras)))
+        return outcomes, started
+
+    return asyncio.run(asyncio.wait_for(main(), 60))
+
+
+def test_cameras_are_served_in_turn():
+    outcomes, _ = share([{}], cameras=5, jobs=100)
+    assert outcomes == dict.fromkeys(range(5), 20)
+
+
+def test_equal_workers_share_the_work():
+    _, workers = share([{"delay": 0.01}] * 2, cameras=4, jobs=60)
+    assert min(len(worker.jobs) for worker in workers) >= 15
+
+
+def test_a_slow_worker_is_passed_over_while_a_quick_one_will_soon_be_free():
+    outcomes, (_, slow) = share([{"delay": 0.005}, {"delay": 0.7}], cameras=2, jobs=400)
+    assert len(slow.jobs) == 1
+    assert not outcomes["failed"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda job: None,
+        lambda job: "rubbish",
+        lambda job: {"type": "result", "job": job["id"] + 1},
+        lambda job: {"type": "result", "job": job["id"], "found": [["ghost", 1, [0, 0, 9, 9]]]},
+        lambda job: {"type": "result", "job": job["id"], "found": [["person", 7, [0, 0, 9, 9]]]},
+        lambda job: {"type": "result", "job": job["id"], "refusal": "x" * (3 << 20)},
+        lambda job: {"type": "bye"},
+    ],
+    ids=["silence", "no object", "another job", "another label", "bad score", "oversize", "leaves"],
+)
+def test_a_bad_worker_costs_one_frame(answer):
+    outcomes, (_, bad) = share([{}, {"answer": answer}], cameras=2, jobs=30, patience=1)
+    assert outcomes["failed"] == len(bad.jobs) == 1

@@ -26,6 +26,33 @@ def backdrop(seed=0, width=WIDTH, height=HEIGHT):
     return cv2.resize(patches, (width, height), interpolation=cv2.INTER_CUBIC)
 
 
+_LEAVES = (backdrop(5) // 2 - 40) * 3
+
+
+def _trees(picture, time):
+    picture[:200, :200] = np.roll(_LEAVES, round(6 * np.sin(5 * time) + 3 * np.sin(13 * time)), 1)[:200, :200]
+    return picture
+
+
+def _rain(picture, time):
+    for x, y in np.random.default_rng(round(10 * time)).integers(0, picture.shape[::-1], (150, 2)).tolist():
+        cv2.line(picture, (x, y), (x + 2, y + 14), 240)
+    return picture
+
+
+def _noise(picture, time):
+    grain = np.random.default_rng(round(10 * time)).standard_normal(picture.shape, np.float32)
+    return (picture + 12 * grain).clip(0, 255).astype(np.uint8)
+
+
+def _clock(picture, time):
+    picture[:18, :200] = 0
+    return cv2.putText(picture, f"2031-05-04 12:00:{time:04.1f}", (2, 14), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 255)
+
+
+NUISANCES = [_trees, _rain, _noise, _clock]
+
+
 def route(*stops):
     """Straight lines between stops of (time, x, y of the feet, height); nowhere before or after."""
     times, *values = zip(*stops, strict=True)

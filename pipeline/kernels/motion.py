@@ -105,11 +105,17 @@ def _share(sums: Sums, x1: float, y1: float, x2: float, y2: float) -> float:
 
 @kernel
 def survey(picture: Bytes, marks: Sums, boxes: Floats, looks: Floats, shares: Floats) -> None:
-    """For each box, a coarse grid of the brightness of its middle, and the share of it that is marked."""
+    """For each box, a coarse grid of the brightness of its middle, and the share of it that is marked.
+
+    `shares` has a second column, for the ring around the box.
+    """
     rows, columns = picture.shape
     for index, box in enumerate(boxes):
-        shares[index] = _share(marks, box[0], box[1], box[2], box[3])
         width, height = box[2] - box[0], box[3] - box[1]
+        ring = 0.2 * height
+        inside, area = _total(marks, box[0], box[1], box[2], box[3])
+        around, outer_area = _total(marks, box[0] - ring, box[1] - ring, box[2] + ring, box[3] + ring)
+        shares[index, 0], shares[index, 1] = inside / area, (around - inside) / max(outer_area - area, 1)
         for part in range(LOOK):
             total = 0
             for sample in range(4):
@@ -124,10 +130,10 @@ def survey(picture: Bytes, marks: Sums, boxes: Floats, looks: Floats, shares: Fl
 def _fits(marks: Sums, x1: float, y1: float, x2: float, y2: float) -> bool:
     """Whether marks reach both ends of a window, and stop at one of them: it is about their size."""
     third = (y2 - y1) / 3
-    return (
-        min(_share(marks, x1, y1, x2, y1 + third), _share(marks, x1, y2 - third, x2, y2)) > 0.1
-        and min(_share(marks, x1, y1 - third, x2, y1), _share(marks, x1, y2, x2, y2 + third)) < 0.6
-    )
+    if min(_share(marks, x1, y1, x2, y1 + third), _share(marks, x1, y2 - third, x2, y2)) < 0.1:
+        return False
+    beyond = min(_share(marks, x1, y1 - third, x2, y1), _share(marks, x1, y2, x2, y2 + third))
+    return beyond < 0.4 * _share(marks, x1, y1, x2, y2)
 
 
 @kernel

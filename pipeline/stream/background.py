@@ -80,6 +80,8 @@ class Background:
         self.marked = motion.subtract(
             flat, previous.ravel(), roles.ravel(), self._state, gain, float(step), self._marks.ravel()
         )
+        if self.marked:
+            self._marks = cast(Image, cv2.medianBlur(self._marks, 3))  # Leaves, rain and noise are specks.
         share, growth = self.marked / self._watched_cells, (self.marked - before) / self._watched_cells
         overdue = share > SUSPICIOUS and time - self._checked > 1
         if overdue or growth > 2 * SUSPICIOUS or time - self._moved < SETTLING_SECONDS:
@@ -95,8 +97,8 @@ class Background:
         return None
 
     def survey(self, boxes: Boxes) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """What each box looks like, (n, LOOK) grey levels, and the share of it that is foreground."""
-        looks, shares = np.empty((len(boxes), motion.LOOK), np.float32), np.empty(len(boxes), np.float32)
+        """What each box looks like, (n, LOOK) grey levels, and the share of foreground in and around it."""
+        looks, shares = np.empty((len(boxes), motion.LOOK), np.float32), np.empty((len(boxes), 2), np.float32)
         motion.survey(self._picture, self._integral(), boxes / np.float32(self.cell), looks, shares)
         return looks, shares
 

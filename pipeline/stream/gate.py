@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightd.pipeline.stream.background import Background
-from sightd.pipeline.stream.perspective import Perspective
-from sightd.pipeline.stream.sweep import Sweep
+from sightd.pipeline.stream.perspective import BAND, Perspective
+from sightd.pipeline.stream.sweep import Region, Sweep
 from sightd.pipeline.stream.track import Track, outlines
 
 PROPOSING_SECONDS = 0.075
@@ -16,6 +16,8 @@ PROPOSING_SECONDS = 0.075
 EXPLORING_SECONDS = 0.95
 """How often foreground is searched at every height, and not just at the learned ones."""
 LEARNING_SECONDS = 0.5
+SPRAWL, TURNS = 4, 4
+"""A region of more square heights than this is foliage or traffic, and is searched on one turn in so many."""
 
 
 class Gate:
@@ -27,6 +29,7 @@ class Gate:
         self.perspective = Perspective(smallest, background.shape[0])
         self.sweep = Sweep(background, smallest, aspect, time)
         self._proposed = self._explored = self._learned = -math.inf
+        self._turn = 0
         self.stirred = time
         """When there was last any foreground that could be an object."""
 
@@ -35,14 +38,22 @@ class Gate:
         if piece := self.sweep.next_region(time):
             rows.append(piece)
         if self._background.marked >= self._fewest_marks and time - self._proposed > PROPOSING_SECONDS:
-            self._proposed, bands = time, self.perspective.likely
-            if time - self._explored > EXPLORING_SECONDS:
-                self._explored, bands = time, self.perspective.everywhere
-            explained = outlines([track for track in tracks if track.present])
-            if proposed := self._background.propose(bands, self._aspect, explained).tolist():
-                self.stirred = time
-                rows += proposed
+            rows += self._propose([track for track in tracks if track.present], time)
         return np.array(rows, np.float32) if rows else None
+
+    def _propose(self, explaining: Sequence[Track], time: float) -> list[Region]:
+        self._proposed, self._turn, bands = time, self._turn + 1, self.perspective.likely
+        if time - self._explored > EXPLORING_SECONDS:
+            self._explored, bands = time, self.perspective.everywhere
+        regions = self._background.propose(bands, self._aspect, outlines(explaining)).tolist()
+        if regions:
+            self.stirred = time
+        return [
+            (x1, y1, x2, y2, shortest, tallest)
+            for x1, y1, x2, y2, shortest, tallest in regions
+            if (x2 - x1) * (y2 - y1) < SPRAWL * shortest**2
+            or round(math.log(shortest, BAND) + self._turn) % TURNS == 0
+        ]
 
     def upset(self, time: float, moved: bool) -> None:
         self.stirred = time

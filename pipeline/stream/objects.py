@@ -16,10 +16,13 @@ APPROACHING, NO_LONGER_APPROACHING = 1 / 8, 1 / 16
 """One over the time to contact, in seconds."""
 GROWTH_SECONDS = 0.7
 """How long a box must be watched before its growth is more than noise."""
+
+# What the margin of an object's box on one frame is made of.
 CREDIT = 2.0
-"""The margin that a track earns by being confirmed."""
+LATEST = 0.3
 FADING = 6.0
-"""The margin that it loses for each second out of sight."""
+CROWDING = 3.0
+BORDER = 4.0
 BETTER_VIEW = 0.7
 
 
@@ -37,15 +40,15 @@ class TrackedObject:
     def follow(self, plan: Plan, places: Places, zero: float, scale: float | None) -> Change | None:
         """Catch up with the track. `zero` is the log-odds of no margin, `scale` distance times height."""
         track, crossed, renamed = self.track, [], False
-        margin = track.margin + CREDIT - FADING * (plan.time - track.known)
-        self.score = 1 / (1 + math.exp(min(-zero - margin, 50)))
+        self._zero = zero
+        self.score = self._score(track.margin + max(track.support, 0) + CREDIT)
         if not track.present:
             return None
         self._top_score = max(self._top_score, self.score)
         if places.zones or places.lines or self._whereabouts.zones:
             if self._told is None:
                 self._whereabouts.move(places, track.origin, track.born)
-            crossed = self._whereabouts.move(places, track.box, plan.time)
+            crossed = self._whereabouts.move(places, track.box, plan.time, track.stationary)
         if plan.time - track.born > GROWTH_SECONDS:
             least = NO_LONGER_APPROACHING if self._approaching else APPROACHING
             self._approaching = track.path.growth > least and not track.stationary
@@ -72,8 +75,16 @@ class TrackedObject:
     def end(self) -> Change:
         return Change("end", self.record() | {"end_time": self.track.last_stamp})
 
-    def detection(self) -> Record:
-        return self._described(self.track.box) | {"track": self.id}
+    def detection(self, crowding: float, width: int) -> Record:
+        track = self.track
+        x1, _, x2, _ = track.box
+        edge = min(max(1 - min(x1, width - x2) / (0.5 * (x2 - x1)), 0), 2)
+        margin = track.margin + LATEST * (track.last.margin - track.margin) + max(track.support, 0) + CREDIT
+        margin -= FADING * track.missing + CROWDING * crowding + BORDER * edge
+        return self._described(track.box) | {"score": round(self._score(margin), 6), "track": self.id}
+
+    def _score(self, margin: float) -> float:
+        return 1 / (1 + math.exp(-self._zero) / (1 + math.exp(margin)))
 
     def record(self) -> Record:
         track = self.track

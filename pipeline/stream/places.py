@@ -9,7 +9,7 @@ import numpy as np
 from sightd.pipeline.stream.outcome import Box, Record
 from sightd.pipeline.stream.settings import SceneSettings
 
-SLACK = 0.08
+SLACK, STATIONARY_SLACK = 0.08, 0.25
 """How far past an edge the feet must go, in heights of the object, so that a shaking box doesn't flicker."""
 ENTERING_SECONDS = 0.3
 """A zone too narrow for the slack is entered by staying in it for this long."""
@@ -47,12 +47,12 @@ class Whereabouts:
         self._clear_of: dict[str, Position] = {}
         self._places: Places | None = None
 
-    def move(self, places: Places, box: Box, time: float) -> list[Record]:
+    def move(self, places: Places, box: Box, time: float, stationary: bool = False) -> list[Record]:
         """Returns the lines that it crossed."""
         if places is not self._places:
             self._places, self._clear_of = places, {}
             self._counted = {name: when for name, when in self._counted.items() if name in places.zones}
-        feet, slack = places.feet(box), SLACK * (box[3] - box[1])
+        feet, slack = places.feet(box), (STATIONARY_SLACK if stationary else SLACK) * (box[3] - box[1])
         for name, (corners, least_stay) in places.zones.items():
             self._visit(name, cv2.pointPolygonTest(corners, feet, True) / slack, least_stay, time)
         self.zones = sorted(self._counted)

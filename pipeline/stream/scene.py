@@ -158,10 +158,12 @@ class Scene:
         watches = self._watches.items()
         if background.settled and self._settings.motion:
             wanted = {label: watch.gate.regions(watch.tracker.tracks, self._time) for label, watch in watches}
-        elif self._settings.masks:
-            wanted = {label: watch.gate.sweep.unmasked for label, watch in watches}
         else:
-            return None
+            for track in self._tracks():
+                track.searched = self._time
+            if not self._settings.masks:
+                return None
+            wanted = {label: watch.gate.sweep.unmasked for label, watch in watches}
         return {label: rows for label, rows in wanted.items() if rows is not None and len(rows)}
 
 

@@ -14,6 +14,7 @@ from sightd.pipeline.stream.trajectory import Trajectory
 
 FOREGROUND = 0.12
 """A box with this share of foreground holds something that the background doesn't."""
+SILHOUETTE, SUPPORT_SLOPE = 0.2, 8.0
 STRONG = 2.5
 """The margin at which a detection is believed without having moved."""
 PROOF = 0.5
@@ -23,6 +24,8 @@ MOVED = 0.25
 STILL_SECONDS = 2.0
 MEMORY_SECONDS = 1.0
 LONGEST_STEP = 0.25
+DOUBTFUL_SECONDS, SURE_SECONDS, STATIONARY_SECONDS = 0.075, 0.075, 0.28
+"""Between searches for a track. On the frames in between, its box is predicted."""
 
 
 class Sighting(NamedTuple):
@@ -33,6 +36,13 @@ class Sighting(NamedTuple):
     """The log-odds of its score, less those of the threshold: the same rules then suit every model."""
     look: NDArray[np.float32]
     foreground: float
+    surroundings: float
+    """The share of foreground in a ring around the box."""
+
+    @property
+    def support(self) -> float:
+        """The margin that the foreground adds by filling the box and ending there, or takes by not."""
+        return min(max(SUPPORT_SLOPE * (self.foreground - self.surroundings - SILHOUETTE), -1.5), 2.0)
 
 
 class Track:
@@ -46,8 +56,9 @@ class Track:
         """`seen` is when it was last detected, `known` when it was last detected or found unchanged."""
         self.first_stamp = self.last_stamp = stamp
         self.hits, self.misses = 1, 0
+        self.searched = time
         self.look = sighting.look.copy()
-        self.margin, self._proof = sighting.margin, 0.0
+        self.margin, self.support, self._proof = sighting.margin, sighting.support, 0.0
         self.moved = False
         self._still_since = time if sighting.foreground >= FOREGROUND else -math.inf
 
@@ -60,6 +71,11 @@ class Track:
         return self.misses == 0
 
     @property
+    def missing(self) -> float:
+        """The seconds for which searches have not found it."""
+        return self.time - self.known if self.misses else 0
+
+    @property
     def stationary(self) -> bool:
         return self.known - self._still_since >= STILL_SECONDS
 
@@ -69,11 +85,23 @@ class Track:
 
     def region(self) -> Region | None:
         """Where its next detection would be. Once lost, it is left for the foreground to find."""
-        if self.time - self.known > 1 and self.misses > 1:
+        if self.time - self.searched < self._pause() or (self.missing > 1 and self.misses > 1):
             return None
+        self.searched = self.time
         x, y, height, across, down, _ = self.path.expectation()
         across, down = min(2 * across, height / 2), min(1.5 * down, height / 2)
         return x - across, y - down, x + across, y + down, height / 1.13, height * 1.13
+
+    def _pause(self) -> float:
+        if self.id is None or self.misses:
+            return DOUBTFUL_SECONDS
+        return (
+            STATIONARY_SECONDS
+            if self.stationary
+            else SURE_SECONDS
+            if self.last.margin > STRONG and self.hits > 5
+            else DOUBTFUL_SECONDS
+        )
 
     def see(self, sighting: Sighting, stamp: float) -> None:
         step = min(self.time - self.known, LONGEST_STEP)
@@ -82,9 +110,10 @@ class Track:
         weight = max(step / (step + MEMORY_SECONDS), 1 / self.hits)
         self.margin += weight * (sighting.margin - self.margin)
         self.look += np.float32(weight) * (sighting.look - self.look)
-        self._proof += step / (1 + self.misses) * min(sighting.margin, 2 * STRONG)
+        self.support += weight * (sighting.support - self.support)
+        self._proof += step / (1 + self.misses) * min(sighting.margin + sighting.support, 2 * STRONG)
         self.last, self.misses, self.last_stamp = sighting, 0, stamp
-        self.seen = self.known = self.time
+        self.seen = self.known = self.searched = self.time
         self.moved = self.moved or _distance(self.origin, self.box) > MOVED
         if _distance(self._anchor, self.box) > (MOVED if self.stationary else 0.6 * MOVED):
             self._anchor, self._still_since = self.box, self.time
@@ -111,7 +140,7 @@ class Track:
         if damaged:
             return False
         if not must_move:
-            return self._proof > 0 and age > 0.45
+            return self.margin > 0 and age > 0.45
         return self.margin >= STRONG and age > 0.45
 
     def upset(self, x: float, y: float) -> None:

@@ -14,7 +14,7 @@ from sightd.pipeline.stream.outcome import Box, Plan
 from sightd.pipeline.stream.track import FOREGROUND, STRONG, Sighting, Track
 
 MOST_TRACKS = 256
-WEAKEST = -5.0
+WEAKEST = -4.0
 """The least margin that can continue a track."""
 PAIRING = 4.0
 """What a pair is worth before its errors are counted. A pair that is worth nothing isn't made."""
@@ -41,11 +41,12 @@ class Tracker:
         owners: dict[int, Track] = {}
         if len(boxes):
             looks, shares = background.survey(boxes)
-            sightings = list(map(Sighting, boxes.tolist(), margins, looks, shares.tolist()))
+            sightings = list(map(Sighting, boxes.tolist(), margins, looks, *shares.T.tolist()))
             owners = self._pair(sightings, boxes, looks)
         for row, track in owners.items():
             track.see(sightings[row], plan.stamp)
-        self._miss([track for track in self.tracks if track not in owners.values()], plan, background)
+        missed = [track for track in self.tracks if track.seen < track.searched == plan.time]
+        self._miss(missed, plan, background)
         for row, sighting in enumerate(sightings):
             if row not in owners and sighting.margin >= 0 and len(self.tracks) < MOST_TRACKS:
                 fixture = must_move and background.settled and _is_scenery(sighting)
@@ -83,7 +84,7 @@ class Tracker:
             track.misses += 1
         if objects := [track for track in tracks if track.id is not None]:
             looks, shares = background.survey(np.array([track.last.box for track in objects], np.float32))
-            for track, look, share in zip(objects, looks, shares.tolist(), strict=True):
+            for track, look, share in zip(objects, looks, shares[:, 0].tolist(), strict=True):
                 if plan.time - track.seen < HOLDING_SECONDS and track.stays(look, share):
                     track.hold(plan.stamp)
 
@@ -100,7 +101,7 @@ def _is_scenery(sighting: Sighting) -> bool:
 
 
 def _is_over(track: Track, background: Background) -> bool:
-    missing = track.time - track.known if track.misses > 1 else 0
+    missing = track.missing if track.misses > 1 else 0
     if track.id is None:
         return missing > TENTATIVE_SECONDS or (track.time - track.born > PROBATION_SECONDS and track.hits > 3)
     if missing <= LEAVING_SECONDS:

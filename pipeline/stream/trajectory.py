@@ -9,7 +9,7 @@ from sightd.pipeline.stream.outcome import Box
 # suit objects of any size and shape; sizes are shares of the size. Speeds are per second.
 X_ERROR, Y_ERROR, SIZE_ERROR = 0.05, 0.06, 0.06
 X_SPEED, Y_SPEED, SIZE_SPEED = 2.0, 1.0, 0.15
-X_WANDER, Y_WANDER, SIZE_WANDER = 0.7, 0.35, 0.06
+X_WANDER, Y_WANDER, SIZE_WANDER = 1.2, 0.35, 0.06
 
 
 @dataclass(slots=True)
@@ -47,12 +47,12 @@ class _Axis:
 class Trajectory:
     """Follows the centre, and the reciprocal of the height, which is in proportion to the distance."""
 
-    __slots__ = ("_aspect", "_depth", "_girth", "_x", "_y", "box", "height")
+    __slots__ = ("_aspect", "_depth", "_girth", "_nearest", "_x", "_y", "box", "height")
 
     def __init__(self, box: Box) -> None:
         x1, y1, x2, y2 = self.box = box
         self.height = height = y2 - y1
-        self._aspect = (x2 - x1) / height
+        self._aspect, self._nearest = (x2 - x1) / height, 0.5 / height
         self._girth = girth = height * math.sqrt(self._aspect)
         self._x = _Axis((x1 + x2) / 2, (X_ERROR * girth) ** 2, (X_SPEED * girth) ** 2)
         self._y = _Axis((y1 + y2) / 2, (Y_ERROR * girth) ** 2, (Y_SPEED * girth) ** 2)
@@ -92,6 +92,7 @@ class Trajectory:
         self._x.correct((x1 + x2) / 2, doubt * X_ERROR * self._girth)
         self._y.correct((y1 + y2) / 2, doubt * Y_ERROR * self._girth)
         self._depth.correct(1 / (y2 - y1), doubt * SIZE_ERROR / self.height)
+        self._nearest = 0.5 / (y2 - y1)
         self._aspect += 0.3 * ((x2 - x1) / (y2 - y1) - self._aspect)
         self._refresh()
 
@@ -109,7 +110,7 @@ class Trajectory:
 
     def _refresh(self) -> None:
         # A long prediction must not carry the object through the camera.
-        self._depth.value = max(self._depth.value, 0.7 / self.height)
+        self._depth.value = max(self._depth.value, self._nearest)
         self.height = height = 1 / self._depth.value
         self._girth = height * math.sqrt(self._aspect)
         x, y, wide, high = self._x.value, self._y.value, self._aspect * height / 2, height / 2

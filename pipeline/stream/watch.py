@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sightd.pipeline.boxes import areas, intersections
 from sightd.pipeline.detections import Detections
 from sightd.pipeline.stream.background import Background
 from sightd.pipeline.stream.gate import Gate
@@ -61,8 +62,16 @@ class Watch:
                 changes.append(change)
             if view := each.view(plan):
                 views.append(view)
-            if each.score >= self._least_score and plan.time - track.known <= COASTING_SECONDS:
-                detections.append(each.detection())
+        shown = [
+            each
+            for track, each in self.objects.items()
+            if track.missing <= COASTING_SECONDS
+            and (track.present or (track.box[0] > 0 and track.box[2] < plan.luma.shape[1]))
+        ]
+        if shown:
+            b = np.array([each.track.box for each in shown])
+            crowding = ((intersections(b, b).sum(1) / areas(b)) - 1).tolist()
+            detections = [each.detection(c, plan.luma.shape[1]) for each, c in zip(shown, crowding)]
         if rest := [
             row for row, score in enumerate(scores) if score >= self._least_score and row not in claimed
         ]:

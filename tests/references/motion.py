@@ -18,10 +18,21 @@ def subtract(picture, previous, roles, state, gain, seconds):
     return marks, np.array([np.maximum(mean + pull * (value - mean), 1), np.maximum(restless, 0), steady])
 
 
-def share(marks, box):
+def _cells(marks, box):
     x1, y1, x2, y2 = np.floor(np.add(box, 0.5)).clip(0).astype(int)
-    inside = marks[y1:y2, x1:x2]
+    inside = np.zeros(marks.shape, bool)
+    inside[y1:y2, x1:x2] = True
+    return inside
+
+
+def share(marks, box):
+    inside = marks[_cells(marks, box)]
     return inside.mean() if inside.size else 0
+
+
+def share_around(marks, box):
+    outer, inner = _cells(marks, box + 0.2 * (box[3] - box[1]) * np.array([-1, -1, 1, 1])), _cells(marks, box)
+    return marks[outer & ~inner].sum() / max(outer.sum() - max(inner.sum(), 1), 1)
 
 
 def affinities(expected, track_looks, boxes, looks):

@@ -35,9 +35,10 @@ def test_exposure_is_the_median_ratio_within_limits(gain, found):
 def test_paint_and_survey_agree_with_numpy_also_past_the_border():
     random = np.random.default_rng(0)
     marks, boxes = random.integers(0, 2, (23, 37), np.uint8), _boxes(random, 50)
-    looks, shares = np.empty((50, motion.LOOK), np.float32), np.empty(50, np.float32)
+    looks, shares = np.empty((50, motion.LOOK), np.float32), np.empty((50, 2), np.float32)
     motion.survey(np.full_like(marks, 7), cv2.integral(marks), boxes, looks, shares)
-    assert shares == pytest.approx([plain.share(marks, box) for box in boxes])
+    assert shares[:, 0] == pytest.approx([plain.share(marks, box) for box in boxes])
+    assert shares[:, 1] == pytest.approx([plain.share_around(marks, box) for box in boxes])
     assert (looks == 7).all()
     motion.paint(marks, boxes, 0)
     assert not any(plain.share(marks, box) for box in boxes)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.stage import FAINT, STRONG, WEAK, Actor, Play, backdrop, model, route, standing
+from tests.stage import FAINT, NUISANCES, STRONG, WEAK, Actor, Play, model, route, standing
 
 
 def _story(play):
@@ -99,28 +99,7 @@ def test_a_slow_change_of_exposure_is_not_motion():
     assert Play([], effect=dimming).until(10).effort(4) < 0.01
 
 
-def _trees(picture, time, leaves=(backdrop(5) - 100) * 2):  # noqa: B008
-    picture[:200, :200] = np.roll(leaves, round(6 * np.sin(5 * time) + 3 * np.sin(13 * time)), 1)[:200, :200]
-    return picture
-
-
-def _rain(picture, time):
-    for x, y in np.random.default_rng(round(10 * time)).integers(0, (480, 270), (150, 2)).tolist():
-        cv2.line(picture, (x, y), (x + 2, y + 14), 240)
-    return picture
-
-
-def _noise(picture, time):
-    grain = np.random.default_rng(round(10 * time)).standard_normal(picture.shape, np.float32)
-    return (picture + 12 * grain).clip(0, 255).astype(np.uint8)
-
-
-def _clock(picture, time):
-    picture[:18, :200] = 0
-    return cv2.putText(picture, f"2031-05-04 12:00:{time:04.1f}", (2, 14), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 255)
-
-
-@pytest.mark.parametrize("nuisance", [_trees, _rain, _noise, _clock])
+@pytest.mark.parametrize("nuisance", NUISANCES)
 def test_nuisances_cause_no_events_and_little_work_and_hide_nobody(nuisance):
     lookalike = Actor(standing(100, 120), lambda time: WEAK * (np.sin(7 * time) > 0), shade=None)
     play = Play([lookalike, Actor(route((25, 20, 240, 60), (29, 400, 240, 60)))], effect=nuisance).until(25)

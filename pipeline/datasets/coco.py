@@ -22,10 +22,7 @@ def read(layout: Layout) -> list[Entry]:
 
 
 def _read_document(document: dict[str, Any], file: Path, layout: Layout) -> list[Entry]:
-    names = {
-        _id(row["id"]): " ".join(str(row["name"]).split())
-        for _, row in _rows(document, "categories", file, "id", "name")
-    }
+    names = {_id(row["id"]): str(row["name"]) for _, row in _rows(document, "categories", file, "id", "name")}
     entries: dict[str, Entry] = {}
     for place, row in _rows(document, "images", file, "id", "file_name"):
         if _id(row["id"]) in entries:

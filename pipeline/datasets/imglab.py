@@ -22,4 +22,4 @@ def read(layout: Layout) -> list[Entry]:
 
 def _read_tag(box: Element, place: str) -> Tag:
     sides = (number(box.get(side), place, side) for side in ("left", "top", "width", "height"))
-    return Tag(place, box.findtext("label", "").strip(), box_from_corner(*sides), is_set(box.get("ignore")))
+    return Tag(place, box.findtext("label", ""), box_from_corner(*sides), is_set(box.get("ignore")))

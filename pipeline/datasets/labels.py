@@ -2,8 +2,10 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -66,9 +68,17 @@ def read_lines(path: Path) -> list[tuple[str, str]]:
 
 def split_numbers(line: str) -> list[str]:
     """The cells of a row of numbers. Between semicolons or spaces, a comma is a decimal mark."""
-    if ";" in line or re.search(r"[^,\s]\s+[^,\s]", line):
+    line = line.replace('"', "").rstrip(",; \t")
+    if re.search(r";|[^,\s]\s+[^,\s]", line) and not re.search(r"\.|,\d*,|,\s", line):
         line = line.replace(",", ".")
-    return re.split(r"\s*[,;]\s*|\s+", line.replace('"', "").rstrip(",; \t"))
+    return re.split(r"\s*[,;]\s*|\s+", line)
+
+
+@lru_cache(1024)
+def class_name(written: str) -> str:
+    """As it would be typed: accents composed, and one space for any run of spaces and invisible marks."""
+    visible = (each if each.isprintable() else " " for each in unicodedata.normalize("NFC", written))
+    return " ".join("".join(visible).split())
 
 
 def read_xml(path: Path) -> ElementTree.Element:

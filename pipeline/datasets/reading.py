@@ -8,7 +8,7 @@ from pathlib import Path
 from sightd.models.errors import SightdError
 from sightd.pipeline.datasets import coco, imglab, mot, opencv, voc, yolo
 from sightd.pipeline.datasets.dataset import Dataset, Photo
-from sightd.pipeline.datasets.labels import Entry, Tag
+from sightd.pipeline.datasets.labels import Entry, Tag, class_name
 from sightd.pipeline.datasets.layout import Layout, Purpose, part_of_folder
 from sightd.pipeline.datasets.photos import make_photo
 from sightd.pipeline.images import read_image
@@ -30,6 +30,9 @@ def read_dataset(
     kind, entries = _recognise(layout, description)
     entries = [entry for entry in entries if not layout.leaves_out(entry.path)]
     _refuse_repeats(entries)
+    for entry in entries:
+        entry.tags = [tag._replace(label=class_name(tag.label)) for tag in entry.tags]
+    label = label and class_name(label)
 
     counts = Counter(tag.label for entry in entries for tag in entry.tags if not tag.ignored)
     chosen = _pick_class(counts, label, usual_label, f"{path} ({kind}, {layout})")
@@ -38,7 +41,7 @@ def read_dataset(
     # A class with no object of its own, like "crowd" or "distractor", marks regions for all to ignore.
     classes = {chosen} | ({tag.label for entry in entries for tag in entry.tags} - counts.keys())
     return Dataset(
-        label=chosen or label or (_folder_name(layout.path) if kind == _CROPS else _UNNAMED),
+        label=chosen or label or (class_name(_folder_name(layout.path)) if kind == _CROPS else _UNNAMED),
         photos=[make_photo(entry, classes) for entry in entries],
         origin=f"{kind}, {layout}",
         cropped=kind == _CROPS,

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from sightd.models.archive import first_fault
 from sightd.models.errors import SightdError
-from sightd.pipeline.datasets.labels import read_lines
+from sightd.pipeline.datasets.labels import class_name, read_lines
 from sightd.pipeline.datasets.layout import written_path
 from sightd.pipeline.detections import Image
 from sightd.pipeline.video import read_video
@@ -38,7 +38,8 @@ class Recording:
             try:
                 lines.append(_Line.model_validate_json(text))
             except ValidationError as error:
-                raise SightdError(f"{place} is not a line of `sightd detect`: {first_fault(error)}") from None
+                fault = first_fault(error) if error.errors()[0]["loc"] else "expected one JSON object"
+                raise SightdError(f"{place} is not a line of `sightd detect`: {fault}") from None
         if len({line.source for line in lines}) > 1:
             lines = [line for line in lines if written_path(line.source).name == video.name]
         if not lines:
@@ -64,6 +65,5 @@ class Recording:
         )
 
     def _of(self, label: str, frame: int) -> list[Sighting]:
-        return [
-            each for each in self._sightings[frame] if (each.label or label).casefold() == label.casefold()
-        ]
+        sightings = self._sightings[frame]
+        return [each for each in sightings if class_name(each.label or label).casefold() == label.casefold()]

@@ -29,4 +29,4 @@ def _read_tag(item: Element, place: str) -> Tag:
         number(item.findtext(f"bndbox/{side}"), place, side) for side in ("xmin", "ymin", "xmax", "ymax")
     )
     box = min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
-    return Tag(place, item.findtext("name", "").strip(), box, is_set(item.findtext("difficult")))
+    return Tag(place, item.findtext("name", ""), box, is_set(item.findtext("difficult")))

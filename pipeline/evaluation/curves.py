@@ -48,15 +48,15 @@ class Curve:
 
     @cached_property
     def recall(self) -> Values:
-        return self.hits.cumsum(dtype=np.float64) / max(self.objects, 1)
+        return np.asarray(self.hits.cumsum() / max(self.objects, 1))
 
     @cached_property
     def precision(self) -> Values:
-        return self.hits.cumsum(dtype=np.float64) / np.arange(1.0, len(self.hits) + 1)
+        return np.asarray(self.hits.cumsum() / np.arange(1, len(self.hits) + 1))
 
     @cached_property
     def false_per_image(self) -> Values:
-        return (~self.hits).cumsum(dtype=np.float64) / self.images
+        return np.asarray((~self.hits).cumsum() / self.images)
 
     @property
     def average_precision(self) -> float:

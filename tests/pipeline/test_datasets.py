@@ -185,6 +185,14 @@ def test_several_classes_are_listed_unless_one_is_picked(tmp_path):
     assert read_dataset(tmp_path / "labels", "test", usual_label="cat").label == "cat"
 
 
+def test_a_class_is_one_however_it_was_typed(tmp_path):
+    names = ["caf\u00e9 sign", "cafe\u0301  sign ", "caf\u00e9\u00a0sign\0"]
+    export("COCO", tmp_path, {"a.png": [(name, 1, 2, 3, 4) for name in names]})
+    for label in (None, names[1]):
+        dataset = read_dataset(tmp_path, "train", label)
+        assert (dataset.label, len(dataset.photos[0].boxes)) == (names[0], 3)
+
+
 @pytest.mark.parametrize("kind", ["COCO", "Pascal VOC", "imglab"])
 def test_ignored_regions_are_those_of_the_class_and_of_no_class(tmp_path, kind):
     objects = [("cat", 0, 0, 5, 5), ("dog", 0, 0, 6, 6)]
@@ -198,10 +206,11 @@ def test_ignored_regions_are_those_of_the_class_and_of_no_class(tmp_path, kind):
     [
         ("1 0.1 0.2 0.3 0.2 0.2 0.6", ""),
         ("1\t0,2\t0,4\t0,2\t0,4", ""),
+        ("1 0.1,0.2 0.3,0.2 0.2,0.6,", ""),
         ("1.0, 0.2, 0.4, 0.2, 0.4, 0.93", ""),
         ("1 0.2 0.4 0.2 0.4 0.9 0.9 0.8 0.8", "kpt_shape: [2, 2]"),
     ],
-    ids=["polygon", "decimal commas", "confidence", "keypoints"],
+    ids=["polygon", "decimal commas", "pairs", "confidence", "keypoints"],
 )
 def test_yolo_lines(tmp_path, line, yaml):
     write(export("YOLO", tmp_path, ONE), f"names: [dog, cat]\n{yaml}")

@@ -24,6 +24,10 @@ LONGEST_REQUEST = 2 * LARGEST_MODEL
 """Room for a learned model in base 64."""
 
 
+class NoDaemonError(SightdError):
+    pass
+
+
 def ask(state_dir: Path | None, command: str, *, timeout: float = 10, **arguments: Any) -> Any:
     """Run a command in the daemon that holds `state_dir`, or in the one that can be found."""
     folders = state.folders_to_try(state_dir)
@@ -46,7 +50,7 @@ def ask(state_dir: Path | None, command: str, *, timeout: float = 10, **argument
         if "error" in answer:
             raise SightdError(answer["error"])
         return answer["result"]
-    raise SightdError(f"no daemon is running in {' or '.join(map(str, folders))}; try --state-dir")
+    raise NoDaemonError(f"no daemon is running in {' or '.join(map(str, folders))}; try --state-dir")
 
 
 @asynccontextmanager

@@ -72,6 +72,7 @@ class Daemon:
                 await asyncio.to_thread(_load_kernels)
                 for name in self.cameras:
                     self._watch(name)
+                await self.desk.note_cameras()
             await self._keep_house()
 
     async def reload(self) -> dict[str, list[str]]:
@@ -88,6 +89,7 @@ class Daemon:
             changes = await self._apply(setups)
             self.config, self._network.key, self.hub.recorder.settings = config, key, config.events
             self._crew.resize(_worker_count(config))
+            await self.desk.note_cameras()
         self.metrics.reloads.labels("applied").inc()
         log.info("reloaded: %s", reports.changes(changes))
         return changes

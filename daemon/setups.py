@@ -51,15 +51,15 @@ class Setup:
         return tuple(dict.fromkeys(model.label for model in self.models))
 
 
-def learned_path(state_dir: Path, source: Source, general: LoadedModel) -> Path:
+def learned_path(state_dir: Path, source_key: str, general: LoadedModel) -> Path:
     """The file that, if it exists, replaces a model for one source. It outlives new shipped weights."""
     name = general.name if general.name in SHIPPED else general.digest[:16]
-    return state_dir / "learned" / source.key / f"{name}.sightd"
+    return state_dir / "learned" / source_key / f"{name}.sightd"
 
 
 def load_setups(config: Config, names: Iterable[str] | None = None) -> dict[str, Setup]:
     """For the named cameras, or all. Each file is read once, however many cameras use it."""
-    load_model, check_file = cache(_load_model), cache(_check_file)
+    load_model, check_file = cache(load_model_file), cache(_check_file)
 
     @cache
     def load_galleries(
@@ -75,7 +75,7 @@ def load_setups(config: Config, names: Iterable[str] | None = None) -> dict[str,
             if camera.video.kind == "file":
                 check_file(camera.video)
             general = tuple(dict.fromkeys(map(load_model, camera.models)))
-            learned = [learned_path(config.state_dir, camera.video, each) for each in general]
+            learned = [learned_path(config.state_dir, camera.video.key, each) for each in general]
             in_use = tuple(
                 load_model(str(path)) if os.path.lexists(path) else each
                 for each, path in zip(general, learned, strict=True)
@@ -94,7 +94,7 @@ def model_files(setups: Iterable[Setup]) -> dict[str, tuple[str, bytes]]:
     return {each.digest: (each.name, each.data) for setup in setups for each in setup.in_use}
 
 
-def _load_model(name: str) -> LoadedModel:
+def load_model_file(name: str) -> LoadedModel:
     data = read_model(name)
     if len(data) > LARGEST_MODEL:
         raise SightdError(f"model {name}: larger than the daemon's limit of {LARGEST_MODEL >> 20} MB")

@@ -17,7 +17,7 @@ app = typer.Typer()
 @app.command()
 def learn(
     camera: Annotated[
-        str | None, typer.Argument(metavar="[CAMERA]", help="A camera of the running daemon.")
+        str | None, typer.Argument(metavar="[CAMERA]", help="A camera's name in the daemon.")
     ] = None,
     recording: Annotated[
         Path | None, typer.Option(metavar="VIDEO", help="Also learn from this recording of the camera.")
@@ -50,32 +50,33 @@ def learn(
         raise SightdError("name a camera, or give --recording, --labels and --out")
     if min_size is not None and not 0 < min_size < math.inf:
         raise SightdError(f"the minimum size must be a positive number of pixels, not {min_size}")
-    if undo:
-        from sightd.daemon.control import ask
 
-        answer = ask(state_dir, "undo", timeout=120, camera=camera)
-        print(json.dumps(answer) if as_json else answer["text"])
+    from sightd.daemon.learning.pupils import find_camera
+
+    pupil = find_camera(camera, state_dir) if camera else None
+    if pupil and undo:
+        text = pupil.undo()
+        print(json.dumps({"text": text}) if as_json else text)
         return
 
     import cv2
     from threadpoolctl import threadpool_limits
 
     from sightd.daemon.learning.course import teach_camera, teach_file
-    from sightd.daemon.learning.live import LiveCamera
     from sightd.pipeline.datasets.recording import Recording
 
     # Cameras come first: one core, and only what they leave of it.
     cv2.setNumThreads(1)
     threadpool_limits(1)
     labelled = Recording(recording, labels) if recording and labels else None
-    if camera:
+    if pupil:
         os.nice(10)
-        results, done = teach_camera(LiveCamera(camera, state_dir), labelled), f"{camera} uses it now."
+        results = teach_camera(pupil, labelled)
     else:
         assert labelled and out
-        results, done = [teach_file(model or "person", labelled, min_size, out)], f"Wrote {out}."
+        results = [teach_file(model or "person", labelled, min_size, out)]
     adopted = any(not result.comparison.objection for result in results)
-    text = "\n\n".join(result.text(done) for result in results)
+    text = "\n\n".join(result.text() for result in results)
     answer = {"adopted": adopted, "text": text, "models": [result.record() for result in results]}
     print(json.dumps(answer) if as_json else text)
     if out and not adopted:

@@ -4,23 +4,32 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sightd.daemon.learning.live import LiveCamera
+import cv2
+import numpy as np
+
+from sightd.daemon.events import pictures
+from sightd.daemon.events.marks import Marks
+from sightd.daemon.learning.pupils import Pupil
 from sightd.models.catalog import AnyModel, load_model, save_model
 from sightd.models.errors import SightdError
 from sightd.models.model import Model
 from sightd.pipeline.datasets.recording import Recording
-from sightd.pipeline.training.lessons import SURE, Lesson, Notebook
+from sightd.pipeline.training.album import Picture
+from sightd.pipeline.training.lessons import SURE, Lesson, Mark, Notebook
 from sightd.pipeline.training.teaching import Comparison, can_learn, teach
 
 MOST_FRAMES = 200
+MOST_MARKS = 300
+"""Of each label. Older marks have been learned from before."""
 
 
 class Result(NamedTuple):
-    taught: Model
+    label: str
     comparison: Comparison
+    done: str
+    """What became of the new model, if it is better."""
 
-    def text(self, done: str) -> str:
-        """`done` says what became of the model, if it is better."""
+    def text(self) -> str:
         missed, false, references = self.comparison
         rows = {
             f"Missed, of {missed.examples:,} views of {missed.objects:,} right objects": missed,
@@ -30,33 +39,34 @@ class Result(NamedTuple):
         objection = self.comparison.objection
         return "\n".join(
             [
-                f"{self.taught.label + ', on held-out objects':<54}{'before':>7}{'after':>7}",
+                f"{self.label + ', on held-out objects':<54}{'before':>7}{'after':>7}",
                 *(f"  {name:<52}{row.old:>7,}{row.new:>7,}" for name, row in rows.items() if row.examples),
-                f"Kept the old model: {objection}." if objection else f"The new model is better. {done}",
+                f"Kept the old model: {objection}." if objection else f"The new model is better. {self.done}",
             ]
         )
 
     def record(self) -> dict[str, Any]:
         tallies = {name: tally._asdict() for name, tally in self.comparison._asdict().items()}
-        return {"label": self.taught.label, "objection": self.comparison.objection, **tallies}
+        return {"label": self.label, "objection": self.comparison.objection, **tallies}
 
 
-def teach_camera(camera: LiveCamera, recording: Recording | None) -> list[Result]:
+def teach_camera(camera: Pupil, recording: Recording | None) -> list[Result]:
     """Each model that is better for it is swapped in."""
-    models = _pupils(camera.models, recording, camera.name)
-    background, results = camera.background(), []
+    models = _teachable(camera.models, recording, camera.name)
+    marked, background, results = Marks(camera.state_dir).examples(camera.source), camera.background(), []
     for model in models:
         notebook = Notebook(model, camera.min_size)
-        for mark in camera.marks(model.label):
-            notebook.add_mark(mark)
+        for each in [each for each in marked if each.label == model.label][-MOST_MARKS:]:
+            notebook.add_mark(Mark(each.id, list(map(_grey, each.pictures)), each.right))
         if recording:
             notebook.add_recording(recording.frames(model.label, MOST_FRAMES))
         if background:
             notebook.add_background(background)
         if notebook.pages:
-            results.append(result := Result(*teach(model, Lesson.join(notebook.pages))))
-            if not result.comparison.objection:
-                camera.adopt(model, result.taught)
+            taught, comparison = teach(model, Lesson.join(notebook.pages))
+            results.append(
+                Result(model.label, comparison, "" if comparison.objection else camera.adopt(model, taught))
+            )
     if not results:
         raise SightdError(f"{camera.name} has nothing to learn from; mark some of its objects right or wrong")
     return results
@@ -64,20 +74,20 @@ def teach_camera(camera: LiveCamera, recording: Recording | None) -> list[Result
 
 def teach_file(name: str, recording: Recording, min_size: float | None, out: Path) -> Result:
     """The taught model is written only if it is better."""
-    [model] = _pupils([load_model(name)], recording, name)
+    [model] = _teachable([load_model(name)], recording, name)
     notebook = Notebook(model, min_size)
     notebook.add_recording(recording.frames(model.label, MOST_FRAMES))
     if not notebook.pages:
         raise SightdError(
             f"{name} finds nothing in {recording.video}, right or wrong; try a smaller --min-size"
         )
-    result = Result(*teach(model, Lesson.join(notebook.pages)))
-    if not result.comparison.objection:
-        save_model(result.taught, out)
-    return result
+    taught, comparison = teach(model, Lesson.join(notebook.pages))
+    if not comparison.objection:
+        save_model(taught, out)
+    return Result(model.label, comparison, f"Wrote {out}.")
 
 
-def _pupils(models: Sequence[AnyModel], recording: Recording | None, name: str) -> list[Model]:
+def _teachable(models: Sequence[AnyModel], recording: Recording | None, name: str) -> list[Model]:
     """The models that can learn. From a recording, only those whose objects its teacher knows."""
     able = [model for model in models if can_learn(model)]
     if not able:
@@ -90,3 +100,9 @@ def _pupils(models: Sequence[AnyModel], recording: Recording | None, name: str) 
         return known
     wanted = " or ".join(model.label for model in able)
     raise SightdError(f"the labels of {recording.video} have no {wanted} with a score of {SURE} or more")
+
+
+def _grey(picture: pictures.Picture) -> Picture:
+    grey = np.asarray(cv2.cvtColor(picture.decode(), cv2.COLOR_BGR2GRAY), np.uint8)
+    box = np.array([picture.box], np.float32)
+    return Picture(grey, box, box[:0])

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import cv2
 
 from sightd.daemon.control import Command
-from sightd.daemon.learning import shelf
+from sightd.daemon.learning import roster, shelf
 from sightd.daemon.setups import learned_path
 from sightd.models.catalog import parse_model
 from sightd.models.errors import SightdError
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 LONGEST_LESSON = 600
 """Seconds, after which a lesson started from the page is given up."""
+_SIGHTD = sys.executable, "-P", "-m", "sightd.daemon"
 
 
 class Desk:
@@ -38,24 +39,21 @@ class Desk:
         self._daemon = daemon
         self._learning, self._swapping = asyncio.Lock(), asyncio.Lock()
 
+    async def note_cameras(self) -> None:
+        config = self._daemon.config
+        try:
+            await asyncio.to_thread(roster.write, config.state_dir, config.cameras)
+        except SightdError as error:
+            log.warning("%s", error)
+
     async def learn(self, camera: str) -> dict[str, Any]:
         """Run `sightd learn`, and return what it prints as JSON: `adopted`, `text` and `models`."""
         self._daemon.camera(camera)
         if self._learning.locked():
             raise SightdError("a camera is learning already; try again when it is done")
-        options = "--json", "--state-dir", self._daemon.config.state_dir, "--", camera
+        command = *_SIGHTD, "learn", "--json", "--state-dir", self._daemon.config.state_dir, "--", camera
         async with self._learning:
-            process = await asyncio.create_subprocess_exec(
-                sys.executable,
-                "-P",
-                "-m",
-                "sightd.daemon",
-                "learn",
-                *options,
-                stdin=DEVNULL,
-                stdout=PIPE,
-                stderr=PIPE,
-            )
+            process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
             try:
                 output, messages = await asyncio.wait_for(process.communicate(), LONGEST_LESSON)
             except TimeoutError:
@@ -72,13 +70,8 @@ class Desk:
     async def undo(self, camera: str) -> dict[str, Any]:
         """Take back the model that the camera learned last."""
         async with self._swapping:
-            learned = [(path, label) for path, label in self._files(camera) if path.exists()]
-            if not learned:
-                raise SightdError(f"{camera} has learned nothing that could be undone")
-            path, label = max(learned, key=lambda each: each[0].stat().st_mtime_ns)
-            earlier = await asyncio.to_thread(shelf.take_back, path)
+            text = await asyncio.to_thread(shelf.undo, camera, dict(self._files(camera)))
             await self._daemon.reload_models(camera)
-        text = f"{camera} is back to the {'previous' if earlier else 'general'} model for {label}"
         log.info("%s", text)
         return {"text": text}
 
@@ -119,7 +112,7 @@ class Desk:
         """For each of its models, where the learned one goes, and the label."""
         subject, state_dir = self._daemon.camera(camera), self._daemon.config.state_dir
         return [
-            (learned_path(state_dir, subject.source, each), each.model.label)
+            (learned_path(state_dir, subject.source.key, each), each.model.label)
             for each in subject.setup.general
         ]
 

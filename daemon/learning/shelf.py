@@ -1,7 +1,7 @@
 """A learned model's file, with the ones before it kept beside it so that learning can be undone."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,6 +37,15 @@ def take_back(path: Path) -> bool:
         else:
             path.unlink()
         return bool(earlier)
+
+
+def undo(camera: str, labels: Mapping[Path, str]) -> str:
+    """Take back the newest of a camera's files, which `labels` lists, and say what that did."""
+    learned = [path for path in labels if path.exists()]
+    if not learned:
+        raise SightdError(f"{camera} has learned nothing that could be undone")
+    path = max(learned, key=lambda each: each.stat().st_mtime_ns)
+    return f"{camera} is back to the {'previous' if take_back(path) else 'general'} model for {labels[path]}"
 
 
 def _earlier(path: Path) -> list[Path]:

@@ -90,6 +90,8 @@ class HaarCascade:
         return self.width / self.height
 
     def __post_init__(self) -> None:
+        if not (0 < len(self.label) <= 100 and self.label.isprintable()):
+            raise ModelError("a label is 1 to 100 printable characters")
         if not (3 <= self.width <= MAX_SIDE and 3 <= self.height <= MAX_SIDE):
             raise ModelError(f"the window is {self.width}x{self.height}; its sides must be 3 to {MAX_SIDE}")
         if not 1 <= len(self.stages) <= MAX_STAGES:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from sightd.models.archive import first_fault
 from sightd.models.errors import ModelError
@@ -47,7 +47,7 @@ the index of a vote."""
 
 
 class _Details(BaseModel):
-    label: str = Field(pattern=r"^[^/+#\x00-\x1f]{1,64}$")
+    label: str
     moves: bool = False
     about: dict[str, Any] = {}
 

@@ -76,8 +76,7 @@ def warm_up_haar(cascade: HaarCascade) -> None:
 
 def find_windows(searches: Sequence[HaarSearch], grey: Image, effort: Effort) -> list[Rectangles]:
     """For each search, the windows that pass every stage. Searches of one tile share its integrals."""
-    grey = np.ascontiguousarray(grey).view()
-    grey.flags.writeable = False  # One type of array, so one compilation.
+    grey = read_only(grey)
     programs = [program_of(search.cascade) for search in searches]
     users = defaultdict(list)
     for index, (cascade, min_size, regions) in enumerate(searches):
@@ -97,6 +96,13 @@ def find_windows(searches: Sequence[HaarSearch], grey: Image, effort: Effort) ->
         effort.seconds["integral"] += integrated - start
         effort.seconds["cascade"] += perf_counter() - integrated
     return [np.concatenate(parts) if parts else np.empty((0, 4), np.int64) for parts in found]
+
+
+def read_only(grey: Image) -> Image:
+    """Contiguous and read-only. Numba would compile the kernels again for any other kind of array."""
+    view = np.ascontiguousarray(grey).view()
+    view.flags.writeable = False
+    return view
 
 
 def group_windows(windows: Rectangles) -> tuple[Rectangles, NDArray[np.int64]]:

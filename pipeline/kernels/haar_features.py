@@ -21,7 +21,7 @@ STAGE = np.dtype(
     [("end", "u4"), ("floor", "i4"), ("crowd", "u1"), ("crowd_in_place", "u1"), ("forks", "?")], align=True
 )
 
-_FLAT = 10
+FLAT = 10
 """OpenCV passes over a window whose standard deviation is no more than this."""
 
 
@@ -91,7 +91,7 @@ def contrast_of(program: Program, integrals: Integrals, at: int, corners: Vector
     total = sum_terms(program, integrals.sums, at, corners, np.uint32(1), program.nodes[0].end)
     total = convert(total, np.float64)
     spread = convert(_box(integrals.squares, at, corners, np.uint64(0)), np.float64) * area - total * total
-    return square_root(convert(spread, np.float32)), bits(spread > (_FLAT * area) ** 2)
+    return square_root(convert(spread, np.float32)), bits(spread > (FLAT * area) ** 2)
 
 
 @inlined

@@ -14,7 +14,7 @@ from sightd.models.catalog import DEFAULT_MODEL, AnyModel, load_model
 from sightd.models.errors import SightdError
 from sightd.models.model import Model
 from sightd.pipeline.detections import Detections, Effort, Image, Regions
-from sightd.pipeline.haar import reach_haar, search_haar
+from sightd.pipeline.haar import HaarSearch, reach_haar, search_together, warm_up_haar
 from sightd.pipeline.kernels.jit import compiling
 from sightd.pipeline.kernels.layout import LEVELS_PER_OCTAVE
 from sightd.pipeline.pyramid import Pyramid, as_grey, smallest_size
@@ -71,19 +71,15 @@ class Detector:
                 if len(hits):
                     found.append(self._confident(model, verify(model, pyramid, hits, effort)))
             effort.seconds["verify"] += time.perf_counter() - started
-        for cascade in self._haar:
-            own = None if regions is None else regions.get(cascade.label, _NOWHERE)
-            shortest = smallest_size(cascade, self.min_size, height)
-            found.append(self._confident(cascade, search_haar(cascade, grey, shortest, own, effort)))
+        if searches := self._haar_searches(regions, height):
+            found += map(self._confident, self._haar, search_together(searches, grey, effort))
         return Detections.join(found), effort
 
     def reach(self, shape: tuple[int, ...], regions: Regions) -> NDArray[np.int64]:
         """Boxes, (n, 4), that hold every pixel on which a search of `regions` depends."""
         height, width = shape[:2]
         parts = [_reach(model, self._regions_of(model, regions, width, height)) for model in self._trained]
-        for cascade in self._haar:
-            shortest = smallest_size(cascade, self.min_size, height)
-            parts.append(reach_haar(cascade, (height, width), shortest, regions.get(cascade.label, _NOWHERE)))
+        parts += [reach_haar(search, (height, width)) for search in self._haar_searches(regions, height)]
         return np.concatenate(parts).clip(0, (width, height, width, height)).astype(np.int64)
 
     def _regions_of(
@@ -97,6 +93,16 @@ class Detector:
         own = np.array(regions.get(model.label, _NOWHERE), np.float64)
         own[:, 4] = np.maximum(own[:, 4], shortest)
         return own[(own[:, 4] <= np.minimum(own[:, 5], 2 * height)) & ~np.isnan(own).any(axis=1)]
+
+    def _haar_searches(self, regions: Regions | None, height: int) -> list[HaarSearch]:
+        return [
+            HaarSearch(
+                cascade,
+                smallest_size(cascade, self.min_size, height),
+                None if regions is None else regions.get(cascade.label, _NOWHERE),
+            )
+            for cascade in self._haar
+        ]
 
     def _confident(self, model: AnyModel, found: Detections) -> Detections:
         threshold = model.threshold if self.threshold is None else self.threshold
@@ -122,3 +128,5 @@ def warm_up(models: Sequence[AnyModel]) -> None:
             Detector([model], min_size=model.height).detect(blank)
             if isinstance(model, Model):
                 verify(model, Pyramid(blank), np.array([[0.0, 0, side, side, 1]]), Effort())
+            else:
+                warm_up_haar()

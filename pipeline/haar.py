@@ -34,13 +34,6 @@ class HaarSearch(NamedTuple):
     """The rows of `Regions` for the cascade's label, or None for the whole picture."""
 
 
-def search_haar(
-    cascade: HaarCascade, grey: Image, min_size: float, regions: NDArray[np.floating] | None, effort: Effort
-) -> Detections:
-    """Every group of windows, however small, best first."""
-    return search_together([HaarSearch(cascade, min_size, regions)], grey, effort)[0]
-
-
 def search_together(searches: Sequence[HaarSearch], grey: Image, effort: Effort) -> list[Detections]:
     """For each search, every group of windows, however small, best first."""
     found = []
@@ -57,20 +50,17 @@ def search_together(searches: Sequence[HaarSearch], grey: Image, effort: Effort)
     return found
 
 
-def reach_haar(
-    cascade: HaarCascade, shape: tuple[int, ...], min_size: float, regions: NDArray[np.floating] | None
-) -> NDArray[np.int64]:
+def reach_haar(search: HaarSearch, shape: tuple[int, ...]) -> NDArray[np.int64]:
     """Boxes, (n, 4), around all the pixels that the search reads."""
-    tiles = plan_tiles(cascade, shape, min_size, regions)
+    tiles = plan_tiles(search.cascade, shape, search.min_size, search.regions)
     limits = np.tile(shape[1::-1], 2)
     boxes = np.reshape([tile.box for tile in tiles], (-1, 4)) * limits
     boxes = boxes / np.reshape([tile.level.size * 2 for tile in tiles], (-1, 4))
     return np.clip(boxes + np.array([-1, -1, 2, 2]), 0, limits).astype(np.int64)
 
 
-def warm_up_haar(cascade: HaarCascade) -> None:
-    """Compile or load the kernels, and make the cascade's tables."""
-    find_windows([HaarSearch(cascade)], np.zeros((cascade.height, cascade.width), np.uint8), Effort())
+def warm_up_haar() -> None:
+    """Load the kernels that a search of a blank picture doesn't come to."""
     group_windows(np.ones((1, 4), np.int64))
 
 

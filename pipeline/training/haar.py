@@ -1,0 +1,117 @@
+"""Training the staged cascade of Viola and Jones (2001): each stage learns from what the others pass."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sightd.models.errors import SightdError
+from sightd.models.haar import HaarCascade, Stage
+from sightd.pipeline.boxes import sizes
+from sightd.pipeline.datasets.dataset import Dataset, Photo
+from sightd.pipeline.detections import Effort
+from sightd.pipeline.evaluation.curves import Curve
+from sightd.pipeline.evaluation.matching import SIZE_MARGIN, Matches, Protocol, match
+from sightd.pipeline.haar import HaarSearch, search_together
+from sightd.pipeline.pyramid import smallest_size
+from sightd.pipeline.training.album import Album, Picture, hold_out
+from sightd.pipeline.training.haar_examples import copy_objects, mine, untrained
+from sightd.pipeline.training.haar_stage import train_stage
+from sightd.pipeline.training.recipe import Options, Progress, choose_recipe
+from sightd.pipeline.training.sampling import Sampler
+
+SIDE = 24
+"""The window has the area of a square this wide."""
+MAX_STAGES = 25
+NEGATIVES = 4000
+"""For each stage."""
+
+_TOO_FEW_NEGATIVES = 400
+_LENGTHS_JUDGED = 8
+_PHOTOS_JUDGED = 500
+
+
+def train_haar(dataset: Dataset, backgrounds: Sequence[Photo], seed: int, progress: Progress) -> HaarCascade:
+    """Stages are added until false alarms run out, and held-out photos decide how many of them to keep."""
+    if not any(len(photo.boxes) for photo in dataset.photos):
+        raise SightdError(f"no {dataset.label!r} is labelled, so there is nothing to learn")
+    boxes = np.concatenate([photo.boxes for photo in dataset.photos])
+    widths, heights = sizes(boxes).T
+    stretch = math.sqrt(np.median(widths / heights).clip(1 / 8, 8))
+    blank = untrained(dataset.label, round(SIDE * stretch), round(SIDE / stretch))
+
+    # The sampler makes copies down to half its window's height, and a Haar cascade never enlarges.
+    recipe = choose_recipe(boxes, Options(height=2 * blank.height), dataset.cropped)
+    random = np.random.default_rng(seed)
+    sampler = Sampler(recipe, Album(2 * blank.height), True, random, progress)
+    learn, judge = hold_out([*dataset.photos, *backgrounds], dataset.consecutive, random)
+
+    cascade, stopped = _grow(sampler, learn, blank)
+    about = {
+        "data": dataset.origin,
+        "photos": len(dataset.photos),
+        "objects": len(boxes),
+        "backgrounds": len(backgrounds),
+        "seed": seed,
+        "stopped": stopped,
+    }
+    if any(len(photo.boxes) for photo in judge):
+        cascade, about["held_out"] = _shorten(sampler, judge, cascade, dataset.cropped)
+    return replace(cascade, about=about)
+
+
+def _grow(sampler: Sampler, photos: Sequence[Photo], cascade: HaarCascade) -> tuple[HaarCascade, str]:
+    """The cascade, and why it has no more stages."""
+    positives = copy_objects(sampler, photos, cascade)
+    negatives, stages = positives[:0], list[Stage]()
+    quiet = replace(sampler, progress=lambda *_: None)
+    while len(stages) < MAX_STAGES:
+        negatives = np.concatenate([negatives, mine(quiet, photos, cascade, NEGATIVES - len(negatives))])
+        if len(negatives) < _TOO_FEW_NEGATIVES:
+            if not stages:
+                raise SightdError("the photos show too little besides the objects; add --backgrounds")
+            return cascade, f"only {len(negatives)} false alarms were left to learn from"
+        stage, kept, missed = train_stage(positives, negatives, sampler.random)
+        positives, negatives = positives[kept], negatives[missed]
+        if not len(positives) and stages:
+            return cascade, "the objects can't be told from the false alarms that are left"
+        stages.append(stage)
+        cascade = replace(cascade, stages=tuple(stages))
+        sampler.progress("training stages", len(stages), MAX_STAGES)
+    return cascade, f"it reached {MAX_STAGES} stages"
+
+
+def _shorten(
+    sampler: Sampler, photos: Sequence[Photo], cascade: HaarCascade, cropped: bool
+) -> tuple[HaarCascade, dict[str, float]]:
+    """The first stages that have the best F-score at the default threshold, and their scores."""
+    lengths = range(len(cascade.stages), 0, -1)[:_LENGTHS_JUDGED]
+    candidates = [replace(cascade, stages=cascade.stages[:length]) for length in lengths]
+
+    def judge(picture: Picture, _: np.random.Generator) -> list[Matches]:
+        grey, boxes, ignored = picture
+        if cropped and len(boxes):  # A crop alone leaves no room for neighbouring windows.
+            margin = max(grey.shape) // 4
+            grey, boxes = np.pad(grey, margin, mode="edge"), boxes + margin
+        shortest = SIZE_MARGIN * float(sizes(boxes)[:, 1].min(initial=np.inf))
+        min_size = min(smallest_size(cascade, None, len(grey)), shortest)
+        found = search_together([HaarSearch(each, min_size) for each in candidates], grey, Effort())
+        photo = Photo("", lambda: grey, boxes, ignored)
+        return [match(photo, each, Protocol(min_size=cascade.height)) for each in found]
+
+    def f_score(curve: Curve) -> float:
+        precision, recall, _ = curve.at(cascade.threshold)
+        return precision * recall / max(precision + recall, 1e-9)
+
+    photos = photos[:: math.ceil(len(photos) / _PHOTOS_JUDGED)]
+    curves = map(Curve.of, zip(*sampler.visit("judging", photos, judge), strict=True))
+    best, curve = max(zip(candidates, curves, strict=True), key=lambda pair: f_score(pair[1]))
+    precision, recall, _ = curve.at(cascade.threshold)
+    scores = {
+        "objects": curve.objects,
+        "ap": curve.average_precision,
+        "precision": precision,
+        "recall": recall,
+    }
+    return best, {name: round(score, 3) for name, score in scores.items()}

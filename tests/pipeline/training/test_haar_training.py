@@ -1,0 +1,115 @@
+import cv2
+import numpy as np
+import pytest
+
+from sightd.models.catalog import load_model, save_model
+from sightd.models.errors import SightdError
+from sightd.pipeline import Detector
+from sightd.pipeline.boxes import overlaps
+from sightd.pipeline.datasets.dataset import Dataset, Photo
+from sightd.pipeline.training import haar, haar_examples
+from sightd.pipeline.training.haar_stage import FALSE_RATE, HIT_RATE, train_stage
+from tests.haar_samples import clouds
+from tests.opencv4 import as_rectangles, raw_windows, running_opencv4
+from tests.references import haar as reference
+
+
+def photo(seed, cropped=False):
+    """A wide badge with two dots, somewhere in clouds."""
+    random, grey = np.random.default_rng(seed), clouds(160, 110, seed)
+    height = int(random.integers(26, 44))
+    x, y = int(random.integers(4, 156 - 2 * height)), int(random.integers(4, 106 - height))
+    badge = grey[y : y + height, x : x + 2 * height]
+    badge[:] = badge // 4 + 150
+    for centre in (height // 2, 3 * height // 2):
+        cv2.circle(badge, (centre, height // 2), height // 4, 30, -1)
+    if cropped:
+        return Photo(str(seed), badge.copy, np.float32([[0, 0, 2 * height, height]]))
+    return Photo(str(seed), grey.copy, np.float32([[x, y, x + 2 * height, y + height]]))
+
+
+def train(photos, backgrounds=(), seed=0, cropped=False):
+    with pytest.MonkeyPatch.context() as smaller:
+        smaller.setattr(haar, "NEGATIVES", 800)
+        smaller.setattr(haar, "_TOO_FEW_NEGATIVES", 40)
+        smaller.setattr(haar_examples, "_POSITIVES", (500, 500))
+        smaller.setattr(haar_examples, "MAX_VISITS", 100)
+        dataset = Dataset("badge", photos, "drawn", cropped)
+        return haar.train_haar(dataset, backgrounds, seed, lambda *_: None)
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return train([photo(seed) for seed in range(20)])
+
+
+def hits_and_false_alarms(cascade, seeds=range(100, 120)):
+    detector = Detector([cascade])
+    fits = [overlaps(detector.detect(scene.load()).boxes, scene.boxes) for scene in map(photo, seeds)]
+    hits = sum((fit > 0.5).any() for fit in fits)
+    return hits, sum(map(len, fits)) - hits
+
+
+def test_it_finds_the_object_in_new_pictures(trained):
+    assert trained.aspect == 2
+    hits, false_alarms = hits_and_false_alarms(trained)
+    assert hits >= 18
+    assert false_alarms <= 5
+    assert "false alarms were left" in trained.about["stopped"]
+    assert trained.about["held_out"]["objects"] == 4
+
+
+def test_it_is_made_of_discrete_stumps(trained):
+    assert all(node.below == -node.above for stage in trained.stages for node in stage.trees)
+
+
+def test_opencv_loads_the_file_and_detects_the_same(trained, tmp_path):
+    path = tmp_path / "any name.model"
+    save_model(trained, path)
+    loaded = load_model(path)
+    assert (loaded.label, loaded.about) == ("badge", trained.about)
+    grey = np.vstack([photo(seed).load() for seed in range(100, 106)])
+    found = Detector([loaded], min_size=1).detect(grey)
+    assert len(found) >= 5
+    with running_opencv4() as opencv:
+        assert sorted(opencv.detect(path, grey).rectangles) == sorted(as_rectangles(found))
+        assert sorted(opencv.detect(path, grey, 0).rectangles) == sorted(raw_windows(loaded, grey))
+
+
+def test_the_seed_decides_the_cascade(trained):
+    photos = [photo(seed) for seed in range(20)]
+    assert train(photos).stages == trained.stages
+    assert train(photos, seed=1).stages != trained.stages
+
+
+def test_crops_need_backgrounds():
+    crops = [photo(seed, cropped=True) for seed in range(20)]
+    with pytest.raises(SightdError, match="--backgrounds"):
+        train([crop for crop in crops if crop.boxes[0, 3] < 32], cropped=True)
+    backgrounds = [Photo(str(seed), clouds(160, 110, seed).copy) for seed in range(10)]
+    cascade = train(crops, backgrounds, cropped=True)
+    assert cascade.about["held_out"]["recall"] >= 0.75
+    assert hits_and_false_alarms(cascade)[0] >= 16
+
+
+def test_one_photo_is_enough_for_a_cascade():
+    assert hits_and_false_alarms(train([photo(0)]), [0])[0] == 1
+
+
+def test_objects_without_contrast_are_refused():
+    flat = Photo("flat", np.full((90, 90), 99, np.uint8).copy, np.float32([[20, 20, 60, 60]]))
+    with pytest.raises(SightdError, match="grey levels"):
+        train([flat])
+
+
+def test_a_stage_meets_its_rates_on_the_pixels_themselves():
+    """The stumps are chosen on 8-bit features, and must mean the same on exact ones."""
+    random = np.random.default_rng(0)
+    negatives, positives = random.integers(0, 200, (2, 600, 9, 12), np.uint8)
+    positives[:, 2:7, 3:9] += 20
+    stage, kept, missed = train_stage(positives, negatives, random)
+    assert kept.mean() >= HIT_RATE
+    assert missed.mean() <= FALSE_RATE
+    for crops, passed in ((positives, kept), (negatives, missed)):
+        votes = sum(reference.votes(tree, crops.astype(int)) for tree in stage.trees)
+        assert np.mean((votes >= stage.threshold - 1e-5) == passed) > 0.995

@@ -22,6 +22,7 @@ from sightd.daemon.metrics import Metrics
 from sightd.daemon.monitor import monitoring, serve_http
 from sightd.daemon.network import Network
 from sightd.daemon.setups import Setup, load_key, load_setups, model_files
+from sightd.daemon.web.server import serve_page
 from sightd.daemon.workers.crew import Crew
 from sightd.daemon.workers.pool import Pool
 from sightd.models.errors import SightdError
@@ -153,6 +154,8 @@ class Daemon:
         application = monitoring(self.metrics.registry, self.health)
         address = await stack.enter_async_context(serve_http(application, config.metrics, "metrics"))
         self.addresses["metrics"] = f"http://{address}/metrics"
+        if config.web:
+            self.addresses["page"] = await stack.enter_async_context(serve_page(self, config.web))
         log.info("%s", ", ".join(f"{purpose} on {address}" for purpose, address in self.addresses.items()))
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._on_hangup)
         self.opened.set()

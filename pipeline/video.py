@@ -37,9 +37,10 @@ class Frame:
             self._luma = self._upright(_luma(self.picture))
         return self._luma
 
-    def colour(self) -> Image:
-        """Upright BGR, in a new array."""
-        return np.ascontiguousarray(self._upright(cast(Image, _convert(self.picture, "bgr24").to_ndarray())))
+    def colour(self, shrink: int = 1) -> Image:
+        """Upright BGR in a new array, with each side divided by `shrink`."""
+        picture = _convert(self.picture, "bgr24", shrink=shrink)
+        return np.ascontiguousarray(self._upright(cast(Image, picture.to_ndarray())))
 
     def _upright(self, image: Image) -> Image:
         turns = round(self.picture.rotation / 90) % 4
@@ -107,6 +108,9 @@ def _luma(picture: av.VideoFrame) -> Image:
     return luma
 
 
-def _convert(picture: av.VideoFrame, layout: str, levels: ColorRange | None = None) -> av.VideoFrame:
+def _convert(
+    picture: av.VideoFrame, layout: str, levels: ColorRange | None = None, shrink: int = 1
+) -> av.VideoFrame:
     # The frame's own reformatter isn't safe when two threads convert one frame.
-    return VideoReformatter().reformat(picture, format=layout, dst_color_range=levels, threads=1)
+    width, height = picture.width // shrink, picture.height // shrink
+    return VideoReformatter().reformat(picture, width, height, layout, dst_color_range=levels, threads=1)

@@ -16,6 +16,7 @@ from sightd.daemon.cli import (
     gallery,
     learn,
     models,
+    page,
     run,
     train,
     worker,
@@ -23,7 +24,21 @@ from sightd.daemon.cli import (
 from sightd.models.errors import SightdError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (run, detect, events, admin, train, evaluate, models, learn, gallery, worker, deploy, bench):
+for commands in (
+    run,
+    detect,
+    events,
+    admin,
+    page,
+    train,
+    evaluate,
+    models,
+    learn,
+    gallery,
+    worker,
+    deploy,
+    bench,
+):
     app.add_typer(commands.app)
 
 

@@ -81,6 +81,16 @@ class History:
                 json.loads(body) for (body,) in db.execute(f"{query} ORDER BY id DESC LIMIT :limit", values)
             ]
 
+    def best_pictures(self, object_ids: Sequence[int]) -> dict[int, dict[str, object]]:
+        """Of each object's `snapshot`: a `number` that changes when it does, and the object's `box` in it."""
+        query = (
+            "SELECT object, max(number), box FROM pictures "
+            "WHERE object IN (SELECT value FROM json_each(?)) GROUP BY object"
+        )
+        with self._file.reading() as db:
+            rows = db.execute(query, [json.dumps(object_ids)])
+            return {object_id: {"number": number, "box": json.loads(box)} for object_id, number, box in rows}
+
     def snapshot(self, object_id: int) -> bytes | None:
         """The best JPEG of an object so far."""
         if not 0 <= object_id <= MAX_INTEGER:

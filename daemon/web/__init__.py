@@ -1,0 +1,1 @@
+"""The live page. See docs/web.md."""

@@ -71,13 +71,8 @@ class Studio:
         if shrink not in jpegs:
             jpegs[shrink], seconds = await asyncio.to_thread(_encode, still.frame, shrink)
             self._rested = time.monotonic() + seconds * (1 / SHARE_OF_A_CORE - 1)
-        legend = {"width": width, "height": height, "detections": still.detections, "regions": []}
-        if wish.regions and still.regions is None:
-            legend["regions"] = [[0, 0, width, height]]
-        elif wish.regions:
-            legend["regions"] = [
-                box for rows in still.regions.values() for box in rows[:, :4].round().tolist()
-            ]
+        regions = _outlines(still.regions, width, height) if wish.regions else []
+        legend = {"width": width, "height": height, "detections": still.detections, "regions": regions}
         return json.dumps(legend).encode() + b"\n" + jpegs[shrink]
 
 
@@ -98,6 +93,12 @@ def _newest(camera: Camera | None) -> _Still | None:
     if not sight or decoded.time - sight.frame.time > STALE_SECONDS:
         return _Still(decoded, (), {})
     return _Still(sight.frame, sight.outcome.detections, sight.plan.regions)
+
+
+def _outlines(regions: Regions | None, width: int, height: int) -> list[list[float]]:
+    if regions is None:
+        return [[0, 0, width, height]]
+    return [box for rows in regions.values() for box in rows[:, :4].round().tolist()]
 
 
 def _encode(frame: Frame, shrink: int) -> tuple[bytes, float]:

@@ -14,7 +14,18 @@ from tempfile import TemporaryDirectory
 
 from tests.benchmarks.harness import Bench
 
-SECTIONS = ["photos", "streams", "sizes", "haar", "daemon", "events", "startup", "learning", "training"]
+SECTIONS = [
+    "photos",
+    "streams",
+    "sizes",
+    "haar",
+    "daemon",
+    "events",
+    "page",
+    "startup",
+    "learning",
+    "training",
+]
 """Each is a module here with a function `run(bench)`."""
 
 

@@ -83,7 +83,7 @@ class HaarCascade:
     """How it was trained, for people; empty for a cascade from elsewhere."""
 
     threshold = 0.5
-    """A group of n windows scores n / (n + 3.5), so this keeps what OpenCV's default `minNeighbors` does."""
+    """The score between groups of three and four windows, as OpenCV's default `minNeighbors` has it."""
 
     @property
     def aspect(self) -> float:

@@ -20,7 +20,8 @@ from sightd.pipeline.kernels.haar_integrals import integrate
 from sightd.pipeline.kernels.haar_scan import scan
 
 _EVEN_ODDS = 3.5
-"""The neighbours that score 0.5: OpenCV's default is to keep four and drop three."""
+"""The neighbours that score 0.5: OpenCV's default is to keep four and drop three. The odds grow with the
+square of their number, which is about how often its face cascades are right; the tracker counts on that."""
 
 Rectangles = NDArray[np.int64]
 """(n, 4) rows of x, y, width, height in source pixels, as OpenCV has them."""
@@ -44,7 +45,7 @@ def search_together(searches: Sequence[HaarSearch], grey: Image, effort: Effort)
         groups, neighbours = group_windows(windows)
         corners = np.minimum(groups[:, :2] + groups[:, 2:], grey.shape[::-1])
         boxes = np.concatenate([groups[:, :2], corners], axis=1, dtype=np.float32)
-        scores = (neighbours / (neighbours + _EVEN_ODDS)).astype(np.float32)
+        scores = (neighbours**2 / (neighbours**2 + _EVEN_ODDS**2)).astype(np.float32)
         labels = np.full(len(groups), search.cascade.label)
         found.append(Detections(boxes, scores, labels)[np.argsort(-neighbours, kind="stable")])
     return found

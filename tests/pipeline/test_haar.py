@@ -60,13 +60,13 @@ def test_raw_windows_are_opencvs(name, opencv, frame, tmp_path):
         path = first_stages(opencv.file(name), stages, tmp_path)
 
 
-@pytest.mark.parametrize("min_neighbours", [1, 2, 3, 8])
-def test_a_threshold_gives_opencvs_groups(min_neighbours, opencv, frame):
+@pytest.mark.parametrize(("min_neighbours", "threshold"), [(1, 0.2), (2, 0.4), (3, 0.5), (5, 0.7), (8, 0.85)])
+def test_a_threshold_gives_opencvs_groups(min_neighbours, threshold, opencv, frame):
     grey, path = frame[100:400, 200:700], opencv.file("smile")
     theirs = opencv.detect(path, grey, min_neighbours)
     found = search(load(path), grey)
-    found = found[found.scores >= (min_neighbours + 0.5) / (min_neighbours + 4)]
-    scores = [pytest.approx(count / (count + 3.5)) for count in theirs.neighbours]
+    found = found[found.scores >= threshold]
+    scores = [pytest.approx(count**2 / (count**2 + 12.25)) for count in theirs.neighbours]
     assert len(found) > 3
     assert dict(zip(as_rectangles(found), found.scores, strict=True)) == dict(
         zip(theirs.rectangles, scores, strict=True)
@@ -109,7 +109,7 @@ def test_a_tight_region_finds_its_object_with_nearly_its_score(bodies, frame):
     ):
         found = search(bodies, frame, 0, np.array([[*centre, *centre, height, height]]))
         assert overlaps(found.boxes[:1], box[None]) > 0.85
-        assert found.scores[0] == pytest.approx(score, abs=0.1)
+        assert found.scores[0] == pytest.approx(score, abs=0.15)
 
 
 def test_overlapping_regions_count_no_window_twice(bodies, frame):

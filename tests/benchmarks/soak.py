@@ -1,6 +1,6 @@
 """Eight RTSP cameras and a fault every few seconds, for half an hour. It exits 1 if a target is missed.
 
-python -m tests.benchmarks.soak [--minutes N] [--seed N] [--keep DIR]
+python -m tests.benchmarks.soak [--minutes N] [--fps N] [--seed N] [--keep DIR]
 """
 
 import argparse
@@ -11,7 +11,6 @@ import random
 import signal
 import statistics
 import time
-from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -81,9 +80,10 @@ class Silences:
 class Site:
     """Two RTSP servers with four cameras each, a daemon and its subscribers. Each fault is a method."""
 
-    def __init__(self, folder, stack, chance):
+    def __init__(self, folder, stack, chance, fps):
         self.chance, clip = chance, folder / "clip.mp4"
-        execute("ffmpeg", "-nostdin", "-i", DEMO_CLIP, "-vf", "scale=512:384", "-g", 10, "-bf", 0, clip)
+        filters = f"scale=512:384,fps={fps}"
+        execute("ffmpeg", "-nostdin", "-i", DEMO_CLIP, "-vf", filters, "-g", fps, "-bf", 0, clip)
         self.servers = [stack.enter_context(RtspServer(folder)).start() for _ in range(2)]
         self.homes = {name: self.servers[number % 2] for number, name in enumerate(CAMERAS)}
         self.cameras = {name: server.publish(clip, name) for name, server in self.homes.items()}
@@ -146,12 +146,13 @@ class Site:
 
 FAULTS = [
     Site.kill_worker,
-    Site.stop_worker,
     Site.restart_camera,
+    Site.reload,
+    Site.stop_worker,
     Site.restart_server,
     Site.stop_or_resume_subscriber,
-    Site.reload,
 ]
+"""Taken in turn: at random, both workers would at times be away at once, and no daemon could help that."""
 
 
 class Usage(NamedTuple):
@@ -163,6 +164,7 @@ class Usage(NamedTuple):
 
 def measure(site):
     """None unless all is whole, since a camera or a worker that is away uses less."""
+    time.sleep(0.2)  # scrapes are work for the daemon too
     with suppress(psutil.NoSuchProcess):
         main = psutil.Process(site.daemon.pid)
         processes = [main, *main.children()]
@@ -179,28 +181,17 @@ def measure(site):
 
 
 def torment(site, seconds, diary):
-    """Returns the count of each fault, and the usage just after warm-up and at the end."""
-    faults, early, late, start = Counter(), [], [], time.monotonic()
-    while (progress := (time.monotonic() - start) / seconds) < 1:
-        assert site.daemon.process.poll() is None, f"the daemon died:\n{site.daemon.output[-3000:]}"
-        usage, fault = measure(site), site.chance.choice(FAULTS)
-        if usage and WARM_UP < progress < 2 * WARM_UP:
-            early.append(usage)
-        if usage and progress > 1 - WARM_UP:
-            late.append(usage)
-        print(
-            time.strftime("%T"),
-            f"load {os.getloadavg()[0]:.1f}",
-            usage,
-            fault.__name__,
-            file=diary,
-            flush=True,
-        )
-        fault(site)
-        faults[fault.__name__.replace("_", " ")] += 1
-        time.sleep(site.chance.uniform(2, 5))
-    assert early and late, "the daemon was never whole while its usage was due to be measured"
-    return faults, *(Usage(*map(statistics.median, zip(*usages, strict=True))) for usages in (early, late))
+    """Rounds of every fault. Returns the usage after each."""
+    rounds, start = [], time.monotonic()
+    while time.monotonic() < start + seconds:
+        for fault in FAULTS:
+            diary.write(f"{time.strftime('%T')} load {os.getloadavg()[0]:.1f} {fault.__name__}\n")
+            fault(site)
+            time.sleep(site.chance.uniform(2, 5))
+        usage = site.daemon.wait_until(lambda: measure(site), "every camera and worker to be back")
+        diary.write(f"{time.strftime('%T')} {usage}\n")
+        rounds.append(usage)
+    return rounds
 
 
 def compare_with_log(site):
@@ -232,8 +223,12 @@ def check_silences(silences):
     return Check("Longest silence of a healthy camera", measured, not too_long)
 
 
-def check_usage(early, late):
-    for field, before, after in zip(Usage._fields, early, late, strict=True):
+def check_usage(rounds):
+    """The median just after warm-up, against that at the end."""
+    rounds = rounds[int(len(rounds) * WARM_UP) :]
+    window = math.ceil(len(rounds) * WARM_UP)
+    for field, values in zip(Usage._fields, zip(*rounds, strict=True), strict=True):
+        before, after = statistics.median(values[:window]), statistics.median(values[-window:])
         whose = "the main process" if field.startswith("main") else "all processes"
         if field.endswith("bytes"):
             measured = f"{before / 1e6:.1f} to {after / 1e6:.1f} MB"
@@ -242,11 +237,11 @@ def check_usage(early, late):
             yield Check(f"Open files of {whose}", f"{before:.0f} to {after:.0f}", after <= before + 1)
 
 
-def soak(folder, seconds, seed):
+def soak(folder, seconds, fps, seed):
     with ExitStack() as stack:
-        site = Site(folder, stack, random.Random(seed))
-        faults, early, late = torment(site, seconds, stack.enter_context((folder / "faults.log").open("w")))
-        site.daemon.wait_until(site.silences.all_healthy, "every camera to come back")
+        site = Site(folder, stack, random.Random(seed), fps)
+        diary = stack.enter_context((folder / "faults.log").open("w", buffering=1))
+        rounds = torment(site, seconds, diary)
         site.silences.stop()
         stored, all_received = compare_with_log(site)
         lost = site.daemon.metric("sightd_events_lost_total")
@@ -256,27 +251,28 @@ def soak(folder, seconds, seed):
         Check("Stored events that the subscriber got once, in order", f"of {stored:,}", all_received),
         Check("Events never stored", f"{lost:.0f}; {site.silences.unnumbered} had no seq", not lost),
         check_silences(site.silences),
-        *check_usage(early, late),
+        *check_usage(rounds),
         Check("Exit status on SIGTERM", str(status), status == 0),
     ]
-    title = f"Soak: {seconds / 60:g} minutes, {faults.total()} faults, load {os.getloadavg()[2]:.1f}"
-    table(title, ["Check", "Measured", "Met"], checks)
-    print("\nFaults:", ", ".join(f"{name} {count}" for name, count in faults.most_common()))
+    title = f"Soak: {seconds / 60:g} minutes at {fps} fps, {len(rounds) * len(FAULTS)} faults"
+    table(f"{title}, load {os.getloadavg()[2]:.1f}", ["Check", "Measured", "Met"], checks)
     if waits := [seconds for seconds, *_ in site.silences.recoveries]:
-        print("A restarted camera was back after", spread(waits, " s"))
+        print("\nA restarted camera was back after", spread(waits, " s"))
     return all(check.met for check in checks)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--fps", type=int, default=10, help="of each camera")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the logs")
     options = parser.parse_args()
     with TemporaryDirectory(prefix="sightd-soak-") as scratch:
         if options.keep:
             options.keep.mkdir(parents=True)
-        raise SystemExit(not soak(options.keep or Path(scratch), options.minutes * 60, options.seed))
+        met = soak(options.keep or Path(scratch), options.minutes * 60, options.fps, options.seed)
+    raise SystemExit(not met)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """OpenCV's Haar cascades on our kernels and on OpenCV 4's: the same windows, and how much sooner."""
 
 import statistics
+from dataclasses import replace
 from functools import partial
 
 from sightd.models.opencv_xml import parse_cascade
@@ -19,7 +20,7 @@ def run(bench):
 
 def agreement(bench, opencv):
     faces, people = (find_images(bench.data / name / "test") for name in ("fddb", "inria"))
-    photos = list(map(read_image, faces[::100] if bench.quick else faces[::3] + people[::15]))
+    photos = list(map(read_image, faces[::100] if bench.quick else faces[::25] + people[::96]))
     rows = []
     for name in NAMES:
         path = opencv.file(name)
@@ -31,7 +32,7 @@ def agreement(bench, opencv):
                 theirs |= {(number, *window) for window in opencv.detect(path, grey, 0).rectangles}
             if len(theirs) >= ENOUGH_WINDOWS:
                 break
-            stages = stages * 2 // 3
+            stages //= 2
             path = first_stages(opencv.file(name), stages, bench.scratch)
         shares = [f"{len(ours & theirs) / len(side):.2%}" for side in (theirs, ours)]
         rows.append([f"`{name}`", f"{stages} of {all_stages}", len(theirs), len(ours), *shares])
@@ -40,7 +41,7 @@ def agreement(bench, opencv):
 
 
 def speed(bench, opencv):
-    task = bench.photos("fddb/test", 30, "face", quick_count=10)
+    task = replace(bench, quick=True).photos("fddb/test", 40, "face", quick_count=6 if bench.quick else 20)
     photos = list(map(read_image, find_images(task.source)))
 
     def theirs(path):
@@ -56,10 +57,13 @@ def speed(bench, opencv):
     for name in (name for name in NAMES if name.startswith("frontalface")):
         path = opencv.file(name)
         contenders = {"opencv": partial(theirs, path), "sightd": partial(ours, path)}
-        results = bench.race(contenders | {"avx2": partial(ours, path, AVX2_ONLY)})
-        peer, full, avx2 = ([ms for ms, _ in runs] for runs in results.values())
+        if name == "frontalface_default":
+            contenders["avx2"] = partial(ours, path, AVX2_ONLY)
+        results = bench.race(contenders)
+        peer, *builds = ([ms for ms, _ in runs] for runs in results.values())
         pairs = zip(results["opencv"][0][1], results["sightd"][0][1], strict=True)
         same = sum(sorted(these) == sorted(those) for these, those in pairs)
-        rows.append([f"`{name}`", spread(peer), spread(full), ratio(peer, full), ratio(peer, avx2), same])
-    header = ["Cascade", "OpenCV, ms", "sightd, ms", "sightd is", "with AVX2 only", "Photos with equal boxes"]
+        for suffix, times in zip(("", ", AVX2 only"), builds, strict=False):
+            rows.append([f"`{name}`{suffix}", spread(peer), spread(times), ratio(peer, times), same])
+    header = ["Cascade", "OpenCV, ms", "sightd, ms", "sightd is", "Photos with equal boxes"]
     table(f"Frontal-face cascades on {len(photos)} photos, min size {task.min_size}", header, rows)

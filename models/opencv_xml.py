@@ -272,7 +272,7 @@ def _format_stage(stage: Stage, features: dict[Feature, int]) -> str:
 
 
 def _format_tree(tree: Node, features: dict[Feature, int]) -> str:
-    nodes, numbers, votes = [tree], list[float](), []
+    nodes, numbers, votes = [tree], list[float](), list[float]()
     for node in nodes:  # grows as it goes
         for child in (node.below, node.above):
             if isinstance(child, Node):

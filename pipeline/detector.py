@@ -79,8 +79,8 @@ class Detector:
         """Boxes, (n, 4), that hold every pixel on which a search of `regions` depends."""
         height, width = shape[:2]
         parts = [_reach(model, self._regions_of(model, regions, width, height)) for model in self._trained]
-        parts += [reach_haar(search, (height, width)) for search in self._haar_searches(regions, height)]
-        return np.concatenate(parts).clip(0, (width, height, width, height)).astype(np.int64)
+        haar = [reach_haar(search, (height, width)) for search in self._haar_searches(regions, height)]
+        return np.concatenate([*parts, *haar]).clip(0, (width, height, width, height)).astype(np.int64)
 
     def _regions_of(
         self, model: Model, regions: Regions | None, width: int, height: int

@@ -57,7 +57,7 @@ def reach_haar(search: HaarSearch, shape: tuple[int, ...]) -> NDArray[np.int64]:
     limits = np.tile(shape[1::-1], 2)
     boxes = np.reshape([tile.box for tile in tiles], (-1, 4)) * limits
     boxes = boxes / np.reshape([tile.level.size * 2 for tile in tiles], (-1, 4))
-    return np.clip(boxes + np.array([-1, -1, 2, 2]), 0, limits).astype(np.int64)
+    return np.asarray(np.clip(boxes + np.array([-1, -1, 2, 2]), 0, limits), np.int64)
 
 
 def warm_up_haar() -> None:

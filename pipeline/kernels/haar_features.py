@@ -51,7 +51,7 @@ class Program(NamedTuple):
 
 
 @inlined
-def _box(plane: Vector, at: int, corners: Vector, row: int) -> Vector:
+def _box(plane: Vector, at: int, corners: Vector, row: np.uint64) -> Vector:
     top = load(plane, at + corners[row, 0], LANES) - load(plane, at + corners[row, 1], LANES)
     return top - (load(plane, at + corners[row, 2], LANES) - load(plane, at + corners[row, 3], LANES))
 
@@ -63,7 +63,7 @@ def _term(program: Program, sums: Vector, at: int, corners: Vector, term: int) -
 
 
 @inlined
-def sum_terms(program: Program, sums: Vector, at: int, corners: Vector, start: int, end: int) -> Vector:
+def sum_terms(program: Program, sums: Vector, at: int, corners: Vector, start: Any, end: int) -> Vector:
     """There are at least two terms, and seldom more than three."""
     value = _term(program, sums, at, corners, start) + _term(program, sums, at, corners, start + 1)
     if end > start + 2:

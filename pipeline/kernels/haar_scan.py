@@ -55,7 +55,7 @@ def _passing(
             branches[np.uint64(2 * index)], branches[np.uint64(2 * index + 1)] = gained, here ^ gained
             below = mask_of(gained, LANES)
         gains = where(below, gains + node.gain, gains)
-    return bits(gains >= program.stages[stage].floor)
+    return int(bits(gains >= program.stages[stage].floor))
 
 
 @inlined
@@ -79,7 +79,7 @@ def _enqueue(queue: _Queue, window: int, stage: int) -> None:
 
 @inlined
 def _lowest(mask: int) -> int:
-    return count_ones((mask & -mask) - 1)
+    return int(count_ones((mask & -mask) - 1))
 
 
 @inlined

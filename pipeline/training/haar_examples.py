@@ -75,7 +75,7 @@ def mine(sampler: Sampler, photos: Sequence[Photo], cascade: HaarCascade, wanted
                 break
         return crops
 
-    order, found = np.resize(sampler.random.permutation(len(photos)), MAX_VISITS), []
+    order, found = np.resize(sampler.random.permutation(len(photos)), MAX_VISITS).tolist(), []
     for crops in sampler.visit("mining negatives", [photos[index] for index in order], work):
         found += crops
         if len(found) >= wanted:

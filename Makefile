@@ -15,6 +15,7 @@ test: $(READY) build/opencv4/.ready
 	$(BIN)/pytest $(PYTEST_ARGS)
 
 lint: $(READY) build/links/sightd
+	$(UV) lock --quiet --check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -38,7 +39,7 @@ $(UV):
 	build/uv/bin/pip install --quiet uv
 
 $(READY): pyproject.toml uv.lock | $(UV)
-	$(UV) sync --quiet --locked --python $(PYTHON)
+	$(UV) sync --quiet --frozen --python $(PYTHON)
 	touch $@
 
 # OpenCV 4 has the Haar cascades and the answers that ours are compared with. It can't share our environment.

@@ -1,13 +1,21 @@
-"""`make check-wheel`: the built wheel, in an environment of its own. It downloads, so it is no plain test."""
+"""`make check-wheel`: the built wheel, installed by root with the system's Python and run by `nobody`.
+
+It downloads, so it is no plain test.
+"""
 
 import os
+import re
+import shlex
+import shutil
+import socket
 import subprocess
-import sys
 import zipfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
-from tests.servers import ROOT
+from tests.servers import DEMO_CLIP, ROOT, free_port, need
 
 PACKAGES = ["daemon", "deploy", "models", "pipeline"]
 
@@ -26,6 +34,39 @@ def wheel(tmp_path_factory):
     return built
 
 
+class Machine:
+    """An installation, and the folders and environment that systemd would give its service."""
+
+    def __init__(self, root, wheel):
+        uv, self.root, self.sightd = os.environ["UV"], root, root / "opt/bin/sightd"
+        root.chmod(0o755)
+        locked = ["--frozen", "--no-dev", "--no-install-project", "--python", "/usr/bin/python3"]
+        run(uv, "sync", *locked, UV_PROJECT_ENVIRONMENT=str(root / "opt"))
+        run(uv, "pip", "install", "--no-deps", "--python", root / "opt", wheel)
+        run(self.sightd, "deploy", root / "etc", cwd=root)
+        for name in "state", "cache", "tmp":
+            (root / name).mkdir(0o700)
+            shutil.chown(root / name, "nobody")
+        environment = [f"STATE_DIRECTORY={root}/state", f"TMPDIR={root}/tmp", "HOME=/nonexistent"]
+        drop = [need("setpriv"), "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--no-new-privs"]
+        self.as_nobody = [*drop, "env", "-i", "-C", "/", *environment, *self.setting("Environment")]
+
+    def setting(self, key):
+        """The words of a line of the unit."""
+        value = re.search(rf"^{key}=(.*)", (self.root / "etc/sightd.service").read_text(), re.M)[1]
+        for usual, ours in ("/etc/sightd", "etc"), ("%C/sightd", "cache"):
+            value = value.replace(usual, str(self.root / ours))
+        return shlex.split(value)
+
+
+@pytest.fixture(scope="module")
+def machine(wheel):
+    if os.geteuid():
+        pytest.skip("running as another user needs root")
+    with TemporaryDirectory(prefix="sightd-wheel-") as folder:
+        yield Machine(Path(folder), wheel)
+
+
 def test_it_holds_every_file_of_the_packages_and_nothing_else(wheel):
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
@@ -33,12 +74,35 @@ def test_it_holds_every_file_of_the_packages_and_nothing_else(wheel):
     assert held == {f"sightd/{name}" for name in sources}
 
 
-def test_it_runs_outside_the_checkout(wheel, tmp_path):
-    uv, home = os.environ["UV"], tmp_path / "environment"
-    locked = ["--locked", "--no-dev", "--no-install-project", "--python", sys.executable]
-    run(uv, "sync", *locked, UV_PROJECT_ENVIRONMENT=str(home))
-    run(uv, "pip", "install", "--no-deps", "--python", home, wheel)
+def test_the_commands_of_the_unit_start_reload_and_stop_it(machine, start_process, subscribe, cleanup):
+    metrics, events, replay = (f"127.0.0.1:{free_port()}" for _ in range(3))
+    shutil.copy(DEMO_CLIP, machine.root / "etc")
+    config = machine.root / "etc/sightd.toml"
+    config.write_text(
+        f'metrics = "{metrics}"\n[events]\naddress = "tcp://{events}"\nreplay = "tcp://{replay}"\n'
+        '[cameras.drive]\nsource = "demo.mp4"\nloop = true\n'
+    )
+    manager = cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    manager.bind(str(machine.root / "notify"))
+    (machine.root / "notify").chmod(0o666)
+    manager.settimeout(120)
 
-    assert "person" in run(home / "bin/sightd", "demo", cwd=tmp_path, TMPDIR=str(tmp_path))
-    run(home / "bin/sightd", "deploy", "files", cwd=tmp_path)
-    assert f"ExecStart={home}/bin/sightd run" in (tmp_path / "files/sightd.service").read_text()
+    notify = f"NOTIFY_SOCKET={machine.root}/notify"
+    service = start_process(*machine.as_nobody, notify, *machine.setting("ExecStart"))
+    while b"READY=1" not in manager.recv(4096):
+        pass
+    new = subscribe(f"tcp://{events}", "object/").wait_for(type="new")
+    config.write_text(config.read_text() + "fps = 5\n")
+    assert "changed drive" in run(*machine.as_nobody, *machine.setting("ExecReload"))
+    assert service.stop() == 0
+    assert "Traceback" not in service.output
+    assert list((machine.root / "cache").rglob("*.nbc"))
+
+    # An administrator's commands leave nothing that the service can't write.
+    run(machine.sightd, "events", "mark", str(new["id"]), "right", "--state-dir", machine.root / "state")
+    assert {path.owner() for path in (machine.root / "state").rglob("*")} == {"nobody"}
+
+
+def test_the_demo_runs_outside_the_checkout(machine):
+    assert re.search(r" new +person ", run(*machine.as_nobody, machine.sightd, "demo"))
+    assert list((machine.root / "tmp").glob("*.jpg"))

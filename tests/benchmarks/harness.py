@@ -2,13 +2,15 @@
 
 import json
 import os
+import runpy
 import statistics
 import subprocess
 import sys
 import time
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryFile
+from tempfile import TemporaryFile, mkdtemp
 from typing import NamedTuple
 
 from sightd.pipeline.images import find_images
@@ -48,7 +50,7 @@ def execute(*command, env=None):
         output.seek(0)
         messages.seek(0)
         if process.returncode:
-            raise SystemExit(f"{' '.join(process.args)} failed:\n{messages.read()}")
+            raise RuntimeError(f"{' '.join(process.args)} failed:\n{messages.read()}")
         return Finished(output.read(), seconds, usage.ru_maxrss * 1024)
 
 
@@ -84,30 +86,43 @@ class Bench:
 
     def __post_init__(self):
         self.data = self.shared / "data"
+        self._scorer = runpy.run_path(str(self.shared / "score.py"))
 
-    def peer(self, name, task):
-        return json_lines(
-            self.peers, self.shared / "peers/run.py", name, task.source, "--min-size", task.min_size
-        )
+    def peer(self, name, task, *options):
+        script = self.shared / "peers/run.py"
+        return json_lines(self.peers, script, name, task.source, "--min-size", task.min_size, *options)
+
+    def steady_peer(self, name, task, frames):
+        """A contender that takes as long for one frame as for another, so later rounds time only `frames`."""
+        options = chain([()], repeat(("--limit", frames)))
+        return lambda: self.peer(name, task, *next(options))
 
     def score(self, task, lines):
         """The figures of the independent scorer."""
-        options = ["--shape", task.shape, "--min-size", task.min_size]
-        options += ["--frames", task.frames] if task.frames else []
-        with NamedTemporaryFile("w") as found:
-            print(*map(json.dumps, lines), sep="\n", file=found, flush=True)
-            return json_lines(sys.executable, self.shared / "score.py", task.truth, found.name, *options)[0]
+        truth = self._scorer["read_truth"](task.truth)
+        if task.frames:
+            wanted = range(*map(int, task.frames.split(":")))
+            truth = {frame: boxes for frame, boxes in truth.items() if frame in wanted}
+        return self._scorer["score"](truth, lines, task.min_size, task.shape)
 
-    def race(self, contenders):
+    def race(self, contenders, photos=None):
         """Call each of a dict's functions in turn, round after round, so that drift in speed hits all alike.
 
-        Returns for each name the list of its results.
+        Returns for each name the list of its results. A task of `photos` is dealt out among the rounds, and
+        each function is given the round's share.
         """
         results = {name: [] for name in contenders}
-        for _ in range(self.rounds):
+        for turn in range(self.rounds):
+            share = [self._share(photos, turn)] if photos else []
             for name, contender in contenders.items():
-                results[name].append(contender())
+                results[name].append(contender(*share))
         return results
+
+    def _share(self, task, turn):
+        folder = Path(mkdtemp(dir=self.scratch))
+        for photo in find_images(task.source)[turn :: self.rounds]:
+            (folder / photo.name).symlink_to(photo)
+        return task._replace(source=folder)
 
     def photos(self, name, min_size, shape, quick_count=30):
         """A labelled folder of `data`; in a quick run, evenly spaced photos of it."""
@@ -139,7 +154,8 @@ def spread(values, unit="", digits=None):
     """The median, then the least and the greatest."""
     middle = statistics.median(values)
     digits = (2 if middle < 10 else 1 if middle < 100 else 0) if digits is None else digits
-    return f"{middle:.{digits}f}{unit} ({min(values):.{digits}f}-{max(values):.{digits}f})"
+    extremes = f" ({min(values):.{digits}f}-{max(values):.{digits}f})" if len(values) > 1 else ""
+    return f"{middle:.{digits}f}{unit}{extremes}"
 
 
 def ratio(theirs, ours):

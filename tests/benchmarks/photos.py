@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from itertools import chain
 from subprocess import DEVNULL, PIPE, Popen
 
 from tests.benchmarks.harness import AVX2_ONLY, SIGHTD, detect, mean_ms, ratio, spread, table
@@ -17,24 +18,28 @@ def run(bench):
 
 
 def compare(bench, model, task, peers, figure):
-    ours = partial(detect, task, "--model", model, "--threshold", 0)
+    def ours(share, env=None):
+        return detect(share, "--model", model, "--threshold", 0, env=env)
+
     contenders = {"sightd": ours, "sightd, AVX2 only": partial(ours, env=AVX2_ONLY)}
-    results = bench.race(contenders | {peer: partial(bench.peer, peer, task) for peer in peers})
+    results = bench.race(contenders | {peer: partial(bench.peer, peer) for peer in peers}, task)
     times = {name: list(map(mean_ms, runs)) for name, runs in results.items()}
     rows = []
     for name, runs in results.items():
-        scores = bench.score(task, runs[0])
+        scores = bench.score(task, list(chain(*runs)))
         ratios = [ratio(times[name], times[ours]) if name in peers else "" for ours in contenders]
         rows.append([name, scores[figure], scores["ap"], spread(times[name]), *ratios])
     header = ["Detector", figure.replace("_", " "), "AP", "ms a photo", "sightd is", "with AVX2 only"]
-    table(f"`{model}` on {len(results['sightd'][0])} photos, min size {task.min_size}", header, rows)
+    count = sum(map(len, results["sightd"]))
+    table(f"`{model}` on {count} photos, dealt out among the rounds; min size {task.min_size}", header, rows)
 
 
 def several_models(bench, task):
+    def together(names, share):
+        return detect(share, *(f"--model={name}" for name in names))
+
     sets = [("person",), ("face",), ("person", "face")]
-    results = bench.race(
-        {names: partial(detect, task, *(f"--model={name}" for name in names)) for names in sets}
-    )
+    results = bench.race({names: partial(together, names) for names in sets}, task)
     times = {names: list(map(mean_ms, runs)) for names, runs in results.items()}
     apart = list(map(sum, zip(times[sets[0]], times[sets[1]], strict=True)))
     rows = [

@@ -23,7 +23,7 @@ def run(bench):
     for width, height in SIZES[::2] if bench.quick else SIZES:
         task = rescaled(bench, original, width, height)
         contenders = {"library": partial(library, task), "detect": partial(detect, task, "--threshold", 0)}
-        results = bench.race(contenders | {peer: partial(bench.peer, peer, task) for peer in PEERS})
+        results = bench.race(contenders | {peer: bench.steady_peer(peer, task, 8) for peer in PEERS})
         times = {name: list(map(mean_ms, runs)) for name, runs in results.items()}
         for name, runs in results.items():
             ratios = [ratio(times[peer], times[name]) if name in contenders else "" for peer in PEERS]

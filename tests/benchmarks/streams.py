@@ -16,23 +16,28 @@ from tests.benchmarks.harness import AVX2_ONLY, Task, count_objects, detect, mea
 
 PEER, TRACKED_PEER = "yolox-nano", "yolox-nano with our tracker"
 PEER_THRESHOLD = 0.3
+UNGATED = "sightd --no-motion, once"
 PAN_WIDTH = 512
 
 
 def run(bench):
     pets, tud = video(bench, "pets09-s2l1", 50), video(bench, "tud-stadtmitte", 100)
-    compare(bench, "Busy: PETS", pets, untuned=None if bench.quick else "400:795")
+    compare(bench, "Busy: PETS", pets, untuned=None if bench.quick else "400:795", avx2=True)
     compare(bench, "Busy: TUD", tud)
     compare(bench, "Busy: TUD enlarged to 1080p", rescaled(bench, tud, 1440, 1080))
-    compare(bench, "Moving camera: a pan over PETS", panned(bench, pets))
+    compare(
+        bench, "Moving camera: a pan over PETS", panned(bench, video(bench, "pets09-s2l1", 50, frames=150))
+    )
     for name in ("no-people-trees", "no-people-cars"):
-        compare(bench, f"Empty: {name}", video(bench, name, 50)._replace(truth=None, frames=None))
+        compare(bench, f"Empty: {name}", video(bench, name, 50, frames=280)._replace(truth=None))
 
 
-def video(bench, name, min_size):
+def video(bench, name, min_size, frames=None):
     source, truth = bench.data / f"video/{name}.mp4", bench.data / f"video/{name}.gt.txt"
-    if bench.quick:
-        return Task(bench.clip(name, source, frames=40), truth, min_size, frames="0:40")
+    if frames := 40 if bench.quick else frames:
+        return Task(
+            bench.clip(f"{name}-{frames}", source, frames=frames), truth, min_size, frames=f"0:{frames}"
+        )
     return Task(source, truth, min_size)
 
 
@@ -58,57 +63,62 @@ def with_truth(task, rows):
     return task._replace(truth=path)
 
 
-def compare(bench, title, task, untuned=None):
-    """Times and IDF1 are at the default threshold; miss rate and AP need a run at threshold 0."""
-    ours = {
-        "sightd": partial(detect, task),
-        "sightd, AVX2 only": partial(detect, task, env=AVX2_ONLY),
-        "sightd --no-motion": partial(detect, task, "--no-motion"),
-    }
-    if bench.quick and "Busy: PETS" not in title:
-        del ours["sightd, AVX2 only"]
-    results = bench.race(ours | {PEER: partial(bench.peer, PEER, task)})
-    results[TRACKED_PEER] = [tracked(task, lines, PEER_THRESHOLD) for lines in results[PEER]]
+def compare(bench, title, task, untuned=None, avx2=False):
+    """Everything runs at threshold 0, for the curves. IDF1 and objects are of what passes the default."""
+    threshold = load_model("person").threshold
+    ours = {"sightd": partial(detect, task, "--threshold", 0)}
+    ours |= {"sightd, AVX2 only": partial(ours["sightd"], env=AVX2_ONLY)} if avx2 else {}
+    results = bench.race(ours | {PEER: bench.steady_peer(PEER, task, 50)})
     times = {name: list(map(mean_ms, runs)) for name, runs in results.items()}
-    header, accuracy = (
-        ["Objects reported"],
-        {name: ["" if name == PEER else count_objects(runs[0])] for name, runs in results.items()},
-    )
+    gains = {name: ratio(times[PEER], times[name]) for name in ours}
+
+    complete = {name: runs[0] for name, runs in results.items()}
+    complete[TRACKED_PEER], tracking_ms = tracked(task, complete[PEER])
+    times[TRACKED_PEER] = [ms + tracking_ms for ms in times[PEER]]
     if task.truth:
-        complete = {name: contender("--threshold", 0) for name, contender in ours.items()}
-        complete |= {PEER: results[PEER][0], TRACKED_PEER: tracked(task, results[PEER][0], 0)}
-        header, accuracy = [], {name: [] for name in results}
-        for frames in [task.frames, *filter(None, [untuned])]:
-            scored = task._replace(frames=frames)
-            header += [
-                figure + (f", frames {frames}" if frames else "") for figure in ("Miss rate", "AP", "IDF1")
-            ]
-            for name, row in accuracy.items():
-                curves, tracks = bench.score(scored, complete[name]), bench.score(scored, results[name][0])
-                row += [curves["miss_rate"], curves["ap"], tracks.get("idf1", "")]
-    rows = [
-        [name, *accuracy[name], spread(times[name]), ratio(times[PEER], times[name]) if name in ours else ""]
-        for name in results
+        complete[UNGATED] = ours["sightd"]("--no-motion")
+        times[UNGATED] = [mean_ms(complete[UNGATED])]
+
+    spans = [task.frames, *filter(None, [untuned])] if task.truth else []
+    header = [
+        figure + (f", frames {frames}" if frames else "")
+        for frames in spans
+        for figure in ("Miss rate", "AP", "IDF1")
     ]
-    table(
-        f"{title}, min size {task.min_size:g}", ["Detector", *header, "ms a frame", f"Against {PEER}"], rows
-    )
+    rows = []
+    for name in sorted(complete):
+        reported, row = confident(complete[name], PEER_THRESHOLD if PEER in name else threshold), [name]
+        for frames in spans:
+            curves, tracks = (
+                bench.score(task._replace(frames=frames), each) for each in (complete[name], reported)
+            )
+            row += [curves["miss_rate"], curves["ap"], tracks.get("idf1", "")]
+        rows.append(
+            [*row, "" if name == PEER else count_objects(reported), spread(times[name]), gains.get(name, "")]
+        )
+    header = ["Detector", *header, "Objects", "ms a frame", f"Against {PEER}"]
+    table(f"{title}, min size {task.min_size:g}", header, rows)
 
 
-def tracked(task, lines, threshold):
-    """A peer's lines as they would be if it stood in for our detector. Tracking adds to its time."""
+def confident(lines, threshold):
+    return [
+        line | {"detections": [each for each in line["detections"] if each["score"] >= threshold]}
+        for line in lines
+    ]
+
+
+def tracked(task, lines):
+    """A peer's lines as they would be if it stood in for our detector, and the ms a frame that this adds."""
     cv2.setNumThreads(1)
     warm_up()
     stand_in = replace(load_model("person"), threshold=PEER_THRESHOLD)
-    scene = Scene([stand_in], SceneSettings(min_size=task.min_size, threshold=threshold, motion=False))
+    scene = Scene([stand_in], SceneSettings(min_size=task.min_size, threshold=0, motion=False))
     results = []
     for frame, line in zip(read_video(task.source), lines, strict=True):
-        rows = np.array([[*each["box"], each["score"]] for each in line["detections"]], np.float32).reshape(
-            -1, 5
-        )
+        rows = np.float32([[*each["box"], each["score"]] for each in line["detections"]]).reshape(-1, 5)
         found, luma = Detections(rows[:, :4], rows[:, 4], np.full(len(rows), "person")), frame.luma
         start = time.perf_counter()
         outcome = scene.update(scene.plan(luma, frame.time), found)
-        ms = line["ms"] + 1e3 * (time.perf_counter() - start)
+        ms = 1e3 * (time.perf_counter() - start)
         results.append(line | {"ms": ms, "detections": list(outcome.detections)})
-    return results
+    return results, mean_ms(results)

@@ -4,28 +4,22 @@ from tests.benchmarks.harness import SIGHTD, execute, json_lines, table
 
 
 def run(bench):
-    caltech, small = bench.data / "caltech101", ["--shape", "box", "--min-size", 48]
+    caltech, scoring = bench.data / "caltech101", ["--shape", "box", "--min-size", 48]
     signs = [bench.data / "label-formats/yolo-stop-signs", "--label", "Sign"]
-    flowers, balls = (
-        [caltech / name, "--backgrounds", caltech / "background"] for name in ("sunflower", "soccer_ball")
-    )
-    jobs = {"stop signs": (signs, [*signs, *small]), "sunflowers": (flowers, [*flowers, *small])}
-    if not bench.quick:
-        people = bench.data / "inria"
-        jobs["soccer balls"] = balls, [*balls, *small]
-        jobs["people"] = [people, "--backgrounds", bench.data / "backgrounds"], [people, "--min-size", 100]
-    rows = []
+    flowers = [caltech / "sunflower", "--backgrounds", caltech / "background"]
+    jobs = {"stop signs": (signs, [*signs, *scoring]), "sunflowers": (flowers, [*flowers, *scoring])}
+    train_each(bench, "Training on a few dozen photos, once each", jobs)
+
+
+def train_each(bench, title, jobs):
+    """`jobs` gives by name the arguments of `train` and of `evaluate`."""
+    rows, model = [], bench.scratch / "trained.sightd"
     for name, (training, testing) in jobs.items():
-        model = bench.scratch / "trained.sightd"
         cost = execute(*SIGHTD, "train", *training, "--out", model)
         [figures] = json_lines(*SIGHTD, "evaluate", *testing, "--model", model, "--json")
-        accuracy = figures["ap"], figures["miss_rate"], figures["image_errors"]["total"]
-        rows.append(
-            [
-                name,
-                *(f"{value:.3f}" for value in accuracy),
-                f"{cost.seconds:.0f}",
-                f"{cost.peak_bytes / 1e9:.2f}",
-            ]
+        accuracy = (
+            f"{value:.3f}"
+            for value in (figures["ap"], figures["miss_rate"], figures["image_errors"]["total"])
         )
-    table("Training, once each", ["Objects", "AP", "Miss rate", "Image error", "Seconds", "Peak GB"], rows)
+        rows.append([name, *accuracy, f"{cost.seconds:.0f}", f"{cost.peak_bytes / 1e9:.2f}"])
+    table(title, ["Objects", "AP", "Miss rate", "Image error", "Seconds", "Peak GB"], rows)

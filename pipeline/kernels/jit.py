@@ -23,14 +23,21 @@ def _cache_folder() -> Path:
     return Path(numba.config.CACHE_DIR or home / "sightd") / hashlib.sha256(sources).hexdigest()[:16]
 
 
+def _can_write(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
+
+
 CACHE_FOLDER = _cache_folder()
+_CACHING = _can_write(CACHE_FOLDER)
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first use, to run without the GIL, and keep the result in `CACHE_FOLDER`."""
     others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
     try:
-        return cast(Callable[P, R], numba.njit(function, nogil=True, cache=True, error_model="numpy"))
+        return cast(Callable[P, R], numba.njit(function, nogil=True, cache=_CACHING, error_model="numpy"))
     finally:
         numba.config.CACHE_DIR = others
 
@@ -44,22 +51,23 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
 class _Announcer(event.Listener):  # type: ignore[misc]
     """Numba tells it of each compilation, and not of what comes from the cache."""
 
-    announced = False
+    def __init__(self, part: str) -> None:
+        often = "once" if _CACHING else f"at every start: {CACHE_FOLDER} is not writable, set NUMBA_CACHE_DIR"
+        self._news = [f"compiling the {part} for this CPU; it takes some seconds and happens {often}"]
 
     def on_start(self, _: Any) -> None:
-        if not _Announcer.announced:
-            _Announcer.announced = True
-            logging.getLogger(__name__).info("compiling for this CPU; it takes some seconds and happens once")
+        if self._news:
+            logging.getLogger(__name__).info(self._news.pop())
 
     def on_end(self, _: Any) -> None:
         pass
 
 
 @contextmanager
-def compiling() -> Iterator[None]:
+def compiling(part: str = "detector") -> Iterator[None]:
     """For first calls of kernels: one process compiles and says so, and the others wait for its result."""
     with ExitStack() as stack:
-        with suppress(OSError):  # Numba then caches elsewhere, or says that it can't.
-            fcntl.flock(stack.enter_context((CACHE_FOLDER / "lock").open("w")), fcntl.LOCK_EX)
-        stack.enter_context(event.install_listener("numba:compile", _Announcer()))
+        with suppress(OSError):  # with no cache, there is no result to wait for
+            fcntl.flock(stack.enter_context((CACHE_FOLDER / f"{part}.lock").open("w")), fcntl.LOCK_EX)
+        stack.enter_context(event.install_listener("numba:compile", _Announcer(part)))
         yield

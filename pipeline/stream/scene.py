@@ -172,7 +172,7 @@ def warm_up() -> None:
     luma, boxes = np.zeros((8, 8), np.uint8), np.array([[0, 0, 4, 8]], np.float32)
     background, plan = Background(luma, 8, 0), Plan(None, luma, 0, 0, False)
     tracker = Tracker(count())
-    with compiling():
+    with compiling("tracker"):
         background.observe(luma, 1, boxes)
         background.propose(boxes, 1, boxes)
         for _ in range(2):

@@ -8,21 +8,32 @@ from numpy.typing import NDArray
 from sightd.models.checks import require, require_array
 from sightd.models.descriptor import Descriptor
 
-MAX_TEMPLATES = 32
+MAX_HINGES = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Verifier:
-    """Linear functions of a candidate's descriptor. The last weight in each row is its bias."""
+    """Functions of a candidate's descriptor `x`, which has a 1 appended for their biases.
+
+    The candidate's score is `weights @ x + slopes @ max(hinges @ x, 0)`. With no hinges it is linear.
+    """
 
     descriptor: Descriptor
-    templates: NDArray[np.float32]
-    """(templates, length + 1). The candidate's score is that of the template which fits it best."""
+    weights: NDArray[np.float32]
+    """(length + 1,)"""
+    hinges: NDArray[np.float32]
+    """(hinges, length + 1)"""
+    slopes: NDArray[np.float32]
+    """(hinges,)"""
     refiner: NDArray[np.float32]
     """(4, length + 1): how far to move its centre, in widths and heights, and the logs of how much to grow."""
 
     def __post_init__(self) -> None:
-        count, _ = require_array("templates", self.templates, np.float32, None, self.descriptor.length + 1)
-        require(1 <= count <= MAX_TEMPLATES, f"a verifier has 1 to {MAX_TEMPLATES} templates")
-        require_array("refiner", self.refiner, np.float32, 4, self.descriptor.length + 1)
-        require(max(np.abs(self.templates).max(), np.abs(self.refiner).max()) < 1e12, "a weight is too large")
+        length = self.descriptor.length + 1
+        require_array("weights", self.weights, np.float32, length)
+        count, _ = require_array("hinges", self.hinges, np.float32, None, length)
+        require(count <= MAX_HINGES, f"its verifier has more than {MAX_HINGES} hinges")
+        require_array("slopes", self.slopes, np.float32, count)
+        require_array("refiner", self.refiner, np.float32, 4, length)
+        for array in (self.weights, self.hinges, self.slopes, self.refiner):
+            require(np.abs(array) < 1e12, "a weight is too large")

@@ -15,7 +15,7 @@ from sightd.pipeline.kernels.hog import project
 from sightd.pipeline.pyramid import Pyramid
 from sightd.pipeline.scanner import Hits
 
-SAME_CANDIDATE = 0.5
+SAME_CANDIDATE = 0.6
 """Windows that share more of their union than this are one candidate."""
 
 SAME_OBJECT = 0.65
@@ -43,7 +43,8 @@ def gather(hits: Hits) -> Candidates:
 
 def judge(verifier: Verifier, descriptors: NDArray[np.float32]) -> NDArray[np.float32]:
     """The verifier's score for each descriptor."""
-    scores: NDArray[np.float32] = _apply(verifier.templates, descriptors).max(axis=1)
+    bends = np.maximum(_apply(verifier.hinges, descriptors), 0) * verifier.slopes
+    scores: NDArray[np.float32] = _apply(verifier.weights[None], descriptors)[:, 0] + bends.sum(axis=1)
     return scores
 
 
@@ -53,10 +54,8 @@ def examine(verifier: Verifier, pyramid: Pyramid, boxes: Boxes) -> tuple[Boxes, 
     for start in range(0, len(boxes), _BATCH):
         batch = slice(start, start + _BATCH)
         descriptors = describe(pyramid, boxes[batch], verifier.descriptor)
-        corrections[batch], scores[batch] = (
-            _apply(verifier.refiner, descriptors),
-            judge(verifier, descriptors),
-        )
+        corrections[batch] = _apply(verifier.refiner, descriptors)
+        scores[batch] = judge(verifier, descriptors)
     corrections, extents = corrections.clip(-_LARGEST_CORRECTION, _LARGEST_CORRECTION), sizes(boxes)
     return around(centres(boxes) + corrections[:, :2] * extents, extents * np.exp(corrections[:, 2:])), scores
 

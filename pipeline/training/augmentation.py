@@ -12,25 +12,27 @@ from sightd.pipeline.pyramid import Pyramid, places_of
 from sightd.pipeline.training.album import Picture
 from sightd.pipeline.training.recipe import Recipe
 
-_STRETCH = 0.08  # The spread of the log of a copy's change of aspect.
+_POSED = 0.5  # The share of copies that are turned and stretched at all.
+_WORSENED = 0.15  # The chance of each kind of damage.
+_STRETCH = 0.1  # The spread of the log of a copy's change of aspect.
 _KEYSTONE = 0.08  # The spread of how much nearer the top of an object is than its middle.
 
 
 def worsened(grey: Image, random: np.random.Generator) -> Image:
     """Now and then blurred, flat, noisy or compressed."""
-    if random.random() < 0.25:
+    if random.random() < _WORSENED:
         grey = np.asarray(cv2.GaussianBlur(grey, (0, 0), random.uniform(0.4, 1.3)), np.uint8)
-    if random.random() < 0.4:
+    if random.random() < 2 * _WORSENED:
         contrast = random.uniform(0.3, 1)
         curve = np.linspace(0, 1, 256) ** math.exp(random.normal(0, 0.3))
         levels = 255 * (curve * contrast + random.uniform(0, 1 - contrast))
         grey = np.asarray(cv2.LUT(grey, levels.round().astype(np.uint8)), np.uint8)
-    if random.random() < 0.25:
+    if random.random() < _WORSENED:
         dice = random.integers(0, 256, (2, *grey.shape), np.uint8)
         strength = random.uniform(0.01, 0.07)
         noise = cv2.addWeighted(dice[0], strength, dice[1], -strength, 0, dtype=cv2.CV_16S)
         grey = np.asarray(cv2.add(grey, noise, dtype=cv2.CV_8U), np.uint8)
-    if random.random() < 0.25:
+    if random.random() < _WORSENED:
         _, jpeg = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(20, 80))])
         grey = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE), np.uint8)
     return grey
@@ -40,6 +42,10 @@ def mirrored(picture: Picture) -> Picture:
     width = picture.grey.shape[1]
     boxes, ignored = (boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0) for boxes in picture[1:])
     return Picture(np.ascontiguousarray(picture.grey[:, ::-1]), boxes, ignored)
+
+
+def transposed(picture: Picture) -> Picture:
+    return Picture(np.ascontiguousarray(picture.grey.T), *(boxes[:, [1, 0, 3, 2]] for boxes in picture[1:]))
 
 
 def in_shape(boxes: Boxes, aspect: float) -> Boxes:
@@ -70,7 +76,7 @@ def copies_of(
         scene = pyramid.crops(place, *scene_size)[0]
         for _ in range(int(each + random.random())):
             # Objects smaller than the window are found by enlarging the image, so many copies are.
-            zoom = min(1, window.height / height * 2 ** random.uniform(-1, 1))
+            zoom = min(1, window.height / height * 2 ** random.uniform(-1, 2))
             yield _pose(scene, sizes(box) / place[0, 0], zoom, recipe.tilt, mirror, random)
 
 
@@ -78,10 +84,11 @@ def _pose(
     scene: Image, extent: Boxes, zoom: float, tilt: float, mirror: bool, random: np.random.Generator
 ) -> tuple[Pyramid, Boxes]:
     size = np.array(scene.shape[::-1])
-    angle, stretch = math.radians(random.normal(0, tilt)), math.exp(random.normal(0, _STRETCH))
+    turn, widen, keystone = random.normal(0, (tilt, _STRETCH, _KEYSTONE)) * (random.random() < _POSED)
+    angle, stretch = math.radians(turn), math.exp(widen)
     side = random.choice((-1, 1)) if mirror else 1
     cos, sin = math.cos(angle), math.sin(angle)
-    keystone = random.normal(0, _KEYSTONE) / max(extent.max(), 1)
+    keystone /= max(extent.max(), 1)
     pose = np.array([[side * stretch * cos, -sin, 0], [side * stretch * sin, cos, 0], [0, keystone, 1]])
     from_centre = np.eye(3)
     from_centre[:2, 2] = (size - 1) / 2

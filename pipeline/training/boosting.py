@@ -36,14 +36,30 @@ class Tree(NamedTuple):
     scores: NDArray[np.float64]
     """Each sample's sum of leaves so far, this tree included."""
 
+    def votes(self, table: NDArray[np.uint8]) -> NDArray[np.float64]:
+        """The leaf that each sample of a table reaches."""
+        features, splits = np.array(self.features), np.array(self.splits)
+        samples, nodes = np.arange(table.shape[1]), np.zeros(table.shape[1], np.intp)
+        for _ in range(len(features).bit_length()):
+            nodes = 2 * nodes + 1 + (table[features[nodes], samples] >= splits[nodes])
+        return self.leaves[nodes - len(features)]
+
 
 def boost(
-    table: NDArray[np.uint8], positive: NDArray[np.bool_], boosting: Boosting, random: np.random.Generator
+    table: NDArray[np.uint8],
+    positive: NDArray[np.bool_],
+    boosting: Boosting,
+    random: np.random.Generator,
+    log_weights: NDArray[np.float64] | None = None,
 ) -> Iterator[Tree]:
-    """Trees without end, for a contiguous table of (features, samples). The classes start with equal weight."""
-    signs = np.where(positive, 1.0, -1.0)
-    priors = -np.log(np.where(positive, positive.sum(), (~positive).sum()))
-    scores = np.zeros(len(positive))
+    """Trees without end, for a contiguous table of (features, samples).
+
+    The classes start with equal weight, shared within each in proportion to `exp(log_weights)`.
+    """
+    signs, scores = np.where(positive, 1.0, -1.0), np.zeros(len(positive))
+    priors = scores.copy() if log_weights is None else log_weights.copy()
+    for members in (positive, ~positive):
+        priors[members] -= np.logaddexp.reduce(priors[members])
     while True:
         losses = priors - signs * scores
         weights = np.exp(losses - losses.max())

@@ -1,26 +1,38 @@
-"""Training the cascade: rounds of boosting, each on the mistakes of the rounds before."""
+"""Training the cascade: rounds of boosting, each on what the trees before it still get wrong."""
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sightd.models.cascade import CELL, CHANNELS, MAX_RECTANGLE, SCORE_UNIT, Cascade, Window
+from sightd.models.cascade import CELL, CHANNELS, MAX_SCORE, SCORE_UNIT, Cascade, Window
 from sightd.pipeline.datasets.dataset import Photo
 from sightd.pipeline.detections import Boxes
 from sightd.pipeline.kernels.cascade import corners_of, measure
 from sightd.pipeline.kernels.layout import LEVELS_PER_OCTAVE
 from sightd.pipeline.pyramid import Pyramid, places_of, scratch_tile
 from sightd.pipeline.training.augmentation import in_shape, shaken
-from sightd.pipeline.training.boosting import Boosting, boost
-from sightd.pipeline.training.sampling import Sampler
+from sightd.pipeline.training.boosting import Tree, boost
+from sightd.pipeline.training.sampling import Hunt, Sampler
 
-FEATURES = 8000
-FLOOR = -1.0
-BOOSTING = Boosting()
+_RECTANGLES, _LONGEST_SIDE = 8000, 8
+_HELD_OUT_COPIES = 4000
+_TOO_FEW_NEGATIVES = 100
+_REJECTED = 0.06
+"""The share of held-out copies under each floor. Far fewer objects are lost: each has many windows."""
 
-_LONGEST_SIDE = 8
+Table = NDArray[np.uint8]
+"""(rectangles, examples)"""
+
+
+class Grown(NamedTuple):
+    cascade: Cascade
+    typical_score: float
+    """Of held-out objects."""
+    stopped: str
+    """Why it has no more trees."""
 
 
 def open_cascade(window: Window) -> Cascade:
@@ -29,79 +41,102 @@ def open_cascade(window: Window) -> Cascade:
     return Cascade(window, np.empty((0, 3, 5), np.uint8), splits, leaves, floors)
 
 
-class CascadeTrainer:
-    """Holds a pool of rectangles and each example's sums over them, at 8 bits."""
+def train_cascade(sampler: Sampler, photos: Sequence[Photo], held_out: Sequence[Photo]) -> Grown:
+    """The trees learn from `photos`; `held_out` decides how early a window can be given up."""
+    recipe, pool = sampler.recipe, _Pool(sampler, photos)
+    table = pool.positives(photos, recipe.positives, spare=recipe.negatives)
+    count = table.shape[1] - recipe.negatives
+    judged, witnesses = pool.positives(held_out, _HELD_OUT_COPIES), sum(len(p.boxes) for p in held_out)
+    positive, scores, held_scores = np.arange(table.shape[1]) < count, np.zeros(count), np.zeros(judged.shape[1])
 
-    def __init__(self, sampler: Sampler, photos: Sequence[Photo], each: float) -> None:
-        self._sampler, self._window, self._each = sampler, sampler.recipe.window, each
-        self._rectangles = _draw_rectangles(self._window, sampler.random)
+    trees: list[Tree] = []
+    floors: list[float] = []
+    cascade, typical = open_cascade(recipe.window), np.inf
+    for end in recipe.rounds:
+        visits = min(max(5 * len(trees), 200), recipe.visits)
+        rows, log_weights = sampler.negatives(photos, Hunt(cascade, recipe.negatives, visits, typical), pool.levels)
+        if trees and len(rows) < _TOO_FEW_NEGATIVES:
+            return Grown(cascade, typical, f"only {len(rows)} false alarms were left to learn from")
+        repeated = np.resize(np.arange(len(rows)), recipe.negatives)
+        _transpose(rows[repeated], table[:, count:])
+        # Weights are capped, so that a few wrong labels can't take the round over.
+        log_weights = np.r_[
+            np.minimum(-scores, np.quantile(-scores, 0.99)),
+            np.minimum(log_weights, log_weights.min() + 2)[repeated],
+        ]
+        growing = boost(table, positive, recipe.boosting, sampler.random, log_weights)
+        for tree in islice(growing, end - len(trees)):
+            held_scores += tree.votes(judged)
+            trees.append(tree._replace(scores=np.empty(0)))
+            floors.append(_floor(held_scores, witnesses))
+            sampler.progress("growing trees", len(trees), recipe.rounds[-1])
+        scores += tree.scores[:count]
+        cascade, typical = pool.cascade_of(trees, floors), float(np.median(held_scores))
+    return Grown(cascade, typical, f"it reached {len(trees)} trees")
+
+
+def _floor(scores: NDArray[np.float64], objects: int) -> float:
+    """The fewer objects the scores come from, the more room is left for those that are unlike them."""
+    low, middle = np.quantile(scores, (_REJECTED, 0.5))
+    return float(low - (middle - low) * 5 / objects - 0.02)
+
+
+class _Pool:
+    """Random rectangles in the window, and how their sums are cut down to 8 bits."""
+
+    def __init__(self, sampler: Sampler, photos: Sequence[Photo]) -> None:
+        self._sampler, self._window = sampler, sampler.recipe.window
+        grid = np.array([self._window.columns, self._window.rows])
+        extents = sampler.random.integers(1, np.minimum(grid, _LONGEST_SIDE) + 1, (_RECTANGLES, 2))
+        corners = sampler.random.integers(0, grid - extents + 1)
+        channels = sampler.random.integers(0, CHANNELS, _RECTANGLES)
+        self._rectangles = np.unique(np.c_[channels, corners, extents], axis=0).astype(np.uint8)
         self._corners = corners_of(self._rectangles)
-        self._examples: list[tuple[NDArray[np.uint8], bool]] = []
 
-        # A first look at both classes fixes the range that each sum is cut down from.
-        objects = sum(len(photo.boxes) for photo in photos)
-        seen = sampler.positives(photos, 400 / objects, lambda *copy: self._measure(*copy[:2]))
-        seen.append(sampler.negatives(photos, open_cascade(self._window), 400, self._measure))
+        # A first look at both classes fixes each sum's range.
+        seen = sampler.copies(photos, 400, lambda scene, box, _: self._sums(scene, box))
+        seen.append(sampler.negatives(photos, Hunt(open_cascade(self._window), 400, 100), self._sums)[0])
         self._lows, highs = np.percentile(np.concatenate(seen), (0.5, 99.5), axis=0).astype(np.int32)
         self._steps = (highs - self._lows) // 255 + 1
 
-    def add_positives(self, photos: Sequence[Photo]) -> None:
+    def levels(self, pyramid: Pyramid, boxes: Boxes) -> NDArray[np.uint8]:
+        """(boxes, rectangles)"""
+        levels = (self._sums(pyramid, boxes) - self._lows).astype(np.float32) / self._steps.astype(np.float32)
+        return np.asarray(levels.clip(0, 255), np.uint8)
+
+    def positives(self, photos: Sequence[Photo], wanted: int, spare: int = 0) -> Table:
+        """About `wanted` copies of the objects, followed by `spare` empty columns."""
         window = self._window
 
-        def take(pyramid: Pyramid, box: Boxes, random: np.random.Generator) -> NDArray[np.uint8]:
+        def take(scene: Pyramid, box: Boxes, random: np.random.Generator) -> NDArray[np.uint8]:
             # The nearest window is up to half a cell and half a level away.
-            shaped = in_shape(box, window.width / window.height)
-            return self._levels(pyramid, shaken(shaped, CELL / 2 / window.height, 0.5 / LEVELS_PER_OCTAVE, random))
+            shift, zoom = CELL / 2 / window.height, 0.5 / LEVELS_PER_OCTAVE
+            return self.levels(scene, shaken(in_shape(box, window.width / window.height), shift, zoom, random))
 
-        if rows := self._sampler.positives(photos, self._each, take):
-            self._examples.append((np.concatenate(rows), True))
+        rows = np.concatenate(self._sampler.copies(photos, wanted, take))
+        table = np.empty((len(self._rectangles), len(rows) + spare), np.uint8)
+        _transpose(rows, table[:, : len(rows)])
+        return table
 
-    def add_negatives(self, photos: Sequence[Photo], cascade: Cascade, too_good: float) -> int:
-        """Mine with `cascade`, and return how many were found."""
-        rows = self._sampler.negatives(photos, cascade, self._sampler.recipe.negatives, self._levels, too_good)
-        self._examples.append((rows, False))
-        return len(rows)
-
-    def fit(self, count: int) -> Cascade:
-        positive = np.concatenate([np.full(len(rows), truth) for rows, truth in self._examples])
-        table = np.empty((len(self._rectangles), len(positive)), np.uint8)
-        start = 0
-        for rows, _ in self._examples:
-            for block in np.array_split(rows, len(rows) // 128 + 1):  # Transposed where the cache can hold it.
-                table[:, start : start + len(block)] = block.T
-                start += len(block)
-
-        features, splits, leaves = [], [], []
-        for tree in islice(boost(table, positive, BOOSTING, self._sampler.random), count):
-            features.append(tree.features)
-            splits.append(tree.splits)
-            leaves.append(tree.leaves)
-            self._sampler.progress(f"boosting {count} trees", len(leaves), count)
-        sums = self._lows[features] + self._steps[features] * splits
+    def cascade_of(self, trees: Sequence[Tree], floors: Sequence[float]) -> Cascade:
+        features, splits, leaves, _ = map(np.array, zip(*trees, strict=True))
         return Cascade(
             self._window,
             self._rectangles[features],
-            sums.clip(-(2**15), 2**15 - 1).astype(np.int16),
-            (SCORE_UNIT * np.array(leaves)).round().astype(np.int16),
-            np.full(count, SCORE_UNIT * FLOOR, np.int16),
+            (self._lows[features] + self._steps[features] * splits).clip(-(2**15), 2**15 - 1).astype(np.int16),
+            (SCORE_UNIT * leaves).round().astype(np.int16),
+            # Scores saturate at MAX_SCORE, and a floor must leave room to fall from there.
+            (SCORE_UNIT * np.array(floors)).round().clip(-MAX_SCORE, MAX_SCORE / 2).astype(np.int16),
         )
 
-    def _measure(self, pyramid: Pyramid, boxes: Boxes) -> NDArray[np.int16]:
+    def _sums(self, pyramid: Pyramid, boxes: Boxes) -> NDArray[np.int16]:
         columns, rows = self._window.columns, self._window.rows
         places = places_of(boxes, self._window.height, CELL * columns, CELL * rows)
         sums = np.empty((len(boxes), len(self._corners)), np.int16)
         measure(pyramid.pixels, pyramid.octaves, places, columns, rows, self._corners, scratch_tile(), sums)
         return sums
 
-    def _levels(self, pyramid: Pyramid, boxes: Boxes) -> NDArray[np.uint8]:
-        levels = (self._measure(pyramid, boxes) - self._lows).astype(np.float32) / self._steps.astype(np.float32)
-        return np.asarray(levels.clip(0, 255), np.uint8)
 
-
-def _draw_rectangles(window: Window, random: np.random.Generator) -> NDArray[np.uint8]:
-    """Rows of channel, x, y, width, height."""
-    grid = np.array([window.columns, window.rows])
-    extents = random.integers(1, np.minimum(grid, _LONGEST_SIDE) + 1, (FEATURES, 2))
-    corners = random.integers(0, grid - extents + 1)
-    rectangles = np.c_[random.integers(0, CHANNELS, FEATURES), corners, extents]
-    return np.unique(rectangles[extents.prod(axis=1) <= MAX_RECTANGLE], axis=0).astype(np.uint8)
+def _transpose(rows: NDArray[np.uint8], table: Table) -> None:
+    for start in range(0, len(rows), 128):  # In blocks, which stay in cache.
+        table[:, start : start + 128] = rows[start : start + 128].T

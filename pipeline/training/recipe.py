@@ -10,6 +10,7 @@ from sightd.models.cascade import CELL, MAX_CELLS, Window
 from sightd.models.descriptor import HOG_CELL, MAX_COLUMNS, MAX_ROWS, Descriptor
 from sightd.pipeline.boxes import areas, sizes
 from sightd.pipeline.detections import Boxes
+from sightd.pipeline.training.boosting import Boosting
 
 Progress = Callable[[str, int, int], None]
 """Told the name of a step, how much of it is done, and of how much."""
@@ -17,6 +18,7 @@ Progress = Callable[[str, int, int], None]
 _SIDES = (24, 40)  # The range of an object's size in its window, as the side of a square of equal area.
 _UPRIGHT_SIDE = 60
 _CLOSE_UP_SIDE = 56
+_ROUNDS = (1 / 96, 1 / 24, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Options:
     trees: int | None = None
     moves: bool = False
     seed: int = 0
+    credit: str | None = None
+    """Where the photos come from, to be kept in the model."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,15 @@ class Recipe:
     window: Window
     descriptor: Descriptor
     rounds: tuple[int, ...]
-    """The trees in each round's cascade."""
+    """How many trees the cascade has after each round of mining and boosting."""
+    boosting: Boosting
     positives: int
     """Copies of the objects, in all."""
     negatives: int
     """Mined in each round."""
+    visits: int
+    """The most photos searched in a round. A photo may come up again, changed a little."""
+    hinges: int
     tilt: float
     """The spread of the copies' rotation, in degrees."""
 
@@ -58,14 +66,17 @@ def choose_recipe(boxes: Boxes, options: Options, cropped: bool) -> Recipe:
     )
 
     plentiful = len(boxes) >= 500
-    trees = options.trees or (1024 if plentiful else 512)
+    trees = options.trees or (768 if plentiful else 256)
     return Recipe(
         window,
         _choose_descriptor(aspect, cropped),
-        rounds=tuple(max(trees // share, 1) for share in (32, 8, 2, 1, 1)),
-        positives=int(np.clip(10 * len(boxes), 4000, 24000)),
-        negatives=8000 if plentiful else 4000,
-        tilt=5 if thin else 8,
+        rounds=tuple(sorted({math.ceil(trees * share) for share in _ROUNDS})),
+        boosting=Boosting(2, False, 0.4, *((1600, 10000) if plentiful else (400, 4000))),
+        positives=int(np.clip(16 * len(boxes), 4000, 24000)),
+        negatives=10000 if plentiful else 4000,
+        visits=1200 if plentiful else 400,
+        hinges=64 if plentiful else 0,
+        tilt=3 if thin else 8,
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +14,27 @@ from sightd.pipeline.detections import Boxes, Effort
 from sightd.pipeline.pyramid import Pyramid
 from sightd.pipeline.scanner import Hits, Scanner, everywhere
 from sightd.pipeline.training.album import Album, Picture
-from sightd.pipeline.training.augmentation import copies_of, in_shape, mirrored, worsened
+from sightd.pipeline.training.augmentation import copies_of, in_shape, mirrored, transposed, worsened
 from sightd.pipeline.training.cores import on_all_cores
 from sightd.pipeline.training.recipe import Progress, Recipe
 
 Result = TypeVar("Result")
-Rows = NDArray[np.generic]
+Value = TypeVar("Value", bound=np.generic)
 
-_NEAR = 0.25  # A window that overlaps an object by more is neither a positive nor a negative.
+_NEAR_OBJECT, _NEAR_DOUBT = 0.35, 0.25  # A window that overlaps by more is no negative.
+_SUSPECTS = 2  # In a photo.
 _FINEST_LEVEL = 1_000_000  # Pixels.
-_MOST_VISITS = 3000
-_LEAST_VISITS = 800
+
+
+class Hunt(NamedTuple):
+    """A search for the false alarms of a cascade."""
+
+    cascade: Cascade
+    wanted: int
+    visits: int
+    too_good: float = np.inf
+    """The score of a typical object."""
+    condense: Callable[[Hits], Hits] = np.asarray
 
 
 @dataclass(frozen=True)
@@ -44,56 +54,74 @@ class Sampler:
             self.progress(step, done, len(photos))
             yield result
 
-    def positives(
+    def copies(
         self,
         photos: Sequence[Photo],
-        each: float,
+        wanted: int,
         take: Callable[[Pyramid, Boxes, np.random.Generator], Result],
     ) -> list[Result]:
-        """What `take` makes of about `each` copies of every object."""
+        """What `take` makes of about `wanted` copies of the objects, in all."""
+        each = wanted / sum(len(photo.boxes) for photo in photos)
 
         def work(picture: Picture, random: np.random.Generator) -> list[Result]:
             return [take(*copy, random) for copy in copies_of(picture, each, self.recipe, self.mirror, random)]
 
         labelled = [photo for photo in photos if len(photo.boxes)]
+        if (skipped := int(1 / each)) > 1:  # Opening a photo costs more than copying its objects.
+            labelled, each = labelled[::skipped], each * skipped
         return [result for results in self.visit("copying objects", labelled, work) for result in results]
 
     def negatives(
         self,
         photos: Sequence[Photo],
-        cascade: Cascade,
-        wanted: int,
-        take: Callable[[Pyramid, Boxes], NDArray[np.generic]],
-        too_good: float = np.inf,
-    ) -> NDArray[np.generic]:
-        """The rows that `take` makes of up to `wanted` of the cascade's false alarms; fewer if it has few.
+        hunt: Hunt,
+        take: Callable[[Pyramid, Boxes], NDArray[Value]],
+    ) -> tuple[NDArray[Value], NDArray[np.float64]]:
+        """What `take` makes of false alarms, and the log of how much each one stands for.
 
-        In a labelled photo, an alarm that scores `too_good` or more is probably an object that nobody
-        labelled, and is passed over. If there are many of them they are look-alikes, and are taken.
+        Boosting weighs a negative by the exponential of its score, so they are drawn by that weight: this is
+        the priority sampling of Duffield, Lund and Thorup (2007).
         """
-        scanner, aspect = Scanner([cascade]), cascade.window.width / cascade.window.height
-        visits = min(max(len(photos), _LEAST_VISITS), _MOST_VISITS)
-        order = np.resize(self.random.permutation(len(photos)), visits)
-        each = max(wanted // 400, 1)
+        cascade, scanner = hunt.cascade, Scanner([hunt.cascade])
+        aspect, each = cascade.window.width / cascade.window.height, 2 * hunt.wanted // hunt.visits + 1
 
-        def work(picture: Picture, random: np.random.Generator) -> tuple[Rows, Rows, int]:
-            picture = mirrored(picture) if self.mirror and random.random() < 0.5 else picture
+        def work(picture: Picture, random: np.random.Generator) -> tuple[NDArray[Value], Hits]:
+            picture = mirrored(picture) if random.random() < 0.5 else picture
+            if hunt.visits > 2 * len(photos) and random.random() < 0.5:
+                picture = transposed(picture)  # Few photos must stand for more scenery than they show.
             pyramid = Pyramid(worsened(picture.grey, random))
             (hits,) = scanner.scan(pyramid, [_somewhere(pyramid, cascade, random)], Effort())
-            hits = hits[random.permutation(len(hits))[: 200 * each]]
-            hits = hits[~_on_labels(hits[:, :4], picture, aspect)]
-            suspects = hits[(hits[:, 4] >= too_good) & bool(len(picture.boxes))][:100, :4]
-            doubtful = overlaps(hits[:, :4], suspects).max(axis=1, initial=0) > _NEAR
-            return take(pyramid, hits[~doubtful][:each, :4]), take(pyramid, hits[doubtful][:each, :4]), len(picture.boxes)
+            hits = hunt.condense(hits)
+            hits = np.c_[hits, hits[:, 4] + random.exponential(size=len(hits))]
+            hits = hits[np.argsort(-hits[:, 5])[: 100 * each]]
+            hits = hits[~on_labels(hits, picture, aspect)]
+            if len(picture.boxes):  # The places where objects are found matter most.
+                hits = _without_suspects(hits, hunt.too_good)[: 3 * each]
+            else:
+                hits = hits[:each]
+            return take(pyramid, hits[:, :4]), hits
 
-        sure, doubtful, labelled, count = [], [], 0, 0
-        for rows, doubtful_rows, objects in self.visit("mining negatives", [photos[n] for n in order], work):
-            sure.append(rows)
-            doubtful += [doubtful_rows] * bool(len(doubtful_rows))
-            labelled, count = labelled + bool(objects), count + len(rows) + len(doubtful_rows)
-            if count >= wanted:
-                break
-        return np.concatenate(sure + doubtful if len(doubtful) > labelled / 2 else sure)
+        order = np.resize(self.random.permutation(len(photos)), hunt.visits)
+        taken, found = zip(*self.visit("mining negatives", [photos[n] for n in order], work), strict=True)
+        scores, priorities = np.concatenate(found)[:, 4:].T
+        best = np.argsort(-priorities)[: hunt.wanted]
+        return np.concatenate(taken)[best], np.maximum(scores[best], priorities[best].min(initial=np.inf))
+
+
+def on_labels(boxes: Hits, picture: Picture, aspect: float) -> NDArray[np.bool_]:
+    """Which boxes are too near an object, or too far inside an ignored region, to be negatives."""
+    near = overlaps(boxes, in_shape(picture.boxes, aspect)) > _NEAR_OBJECT
+    doubtful = overlaps(boxes, in_shape(picture.ignored, aspect)) > _NEAR_DOUBT
+    inside = intersections(boxes, picture.ignored) > 0.4 * areas(boxes)[:, None]
+    return np.asarray(near.any(axis=1) | (doubtful | inside).any(axis=1))
+
+
+def _without_suspects(hits: Hits, too_good: float) -> Hits:
+    """An alarm that beats most real objects is probably one that the labeller skipped."""
+    for _ in range(_SUSPECTS):
+        if hits[:, 4].max(initial=-np.inf) > too_good:
+            hits = hits[overlaps(hits, hits[[hits[:, 4].argmax()]])[:, 0] < _NEAR_DOUBT]
+    return hits
 
 
 def _somewhere(pyramid: Pyramid, cascade: Cascade, random: np.random.Generator) -> NDArray[np.float64]:
@@ -105,9 +133,3 @@ def _somewhere(pyramid: Pyramid, cascade: Cascade, random: np.random.Generator) 
     x, y = random.uniform(0, 1 - share, 2) * (width, height)
     part = [x, y, x + share * width, y + share * height, finest, affordable]
     return np.vstack([everywhere(affordable, width, height), part])
-
-
-def _on_labels(boxes: Hits, picture: Picture, aspect: float) -> NDArray[np.bool_]:
-    near = overlaps(boxes, in_shape(np.concatenate([picture.boxes, picture.ignored]), aspect)) > _NEAR
-    inside = intersections(boxes, picture.ignored) > 0.4 * areas(boxes)[:, None]
-    return np.asarray(near.any(axis=1) | inside.any(axis=1))

@@ -1,0 +1,153 @@
+"""Turning evidence into probabilities, and choosing the default threshold, on photos held out from training."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import JsonValue
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from sightd.models.model import Examples, Fusion, Model
+from sightd.pipeline.boxes import sizes
+from sightd.pipeline.datasets.dataset import Photo
+from sightd.pipeline.descriptors import describe
+from sightd.pipeline.detections import Boxes, Detections, Effort
+from sightd.pipeline.evaluation.curves import Curve
+from sightd.pipeline.evaluation.matching import SIZE_MARGIN, Matches, Protocol, match, usual_shape
+from sightd.pipeline.pyramid import Pyramid, smallest_size
+from sightd.pipeline.scanner import Scanner, everywhere
+from sightd.pipeline.training.album import Picture, zoomed
+from sightd.pipeline.training.augmentation import mirrored, worsened
+from sightd.pipeline.training.sampling import Sampler
+from sightd.pipeline.verification import examine, fuse, gather, suppress
+
+GUESS = Fusion(strength=1, support=1, verifier=1, bias=0)
+"""Good enough to say which candidates are suppressed, before anything is fitted."""
+
+_VIEWS = (300, 1000)
+_KEPT = 60  # The most candidates of one view.
+_REFERENCES = {True: 250, False: 400}
+_THRESHOLDS = np.linspace(0.2, 0.9, 15)
+
+
+class _View(NamedTuple):
+    """The best candidates in one rendering of a photo."""
+
+    truth: Photo
+    protocol: Protocol
+    boxes: Boxes
+    refined: Boxes
+    evidence: NDArray[np.floating]
+    """(n, 3): strength, support and the verifier's score."""
+    descriptors: NDArray[np.float16]
+
+
+class _Outcome(NamedTuple):
+    matches: Matches
+    rows: NDArray[np.intp]
+    """The view's candidates that the matches are of."""
+
+
+def calibrate(sampler: Sampler, photos: Sequence[Photo], model: Model) -> Model:
+    """The model with its fusions, threshold and references, and its scores on `photos`."""
+    order = np.resize(sampler.random.permutation(len(photos)), np.clip(2 * len(photos), *_VIEWS))
+    scanner = Scanner([model.cascade])
+
+    def look(picture: Picture, random: np.random.Generator) -> _View:
+        picture = mirrored(picture) if sampler.mirror and random.random() < 0.5 else picture
+        picture = zoomed(picture, 2 ** random.uniform(-0.2, 0.2))
+        return _look(model, scanner, picture._replace(grey=worsened(picture.grey, random)))
+
+    views = list(sampler.visit("calibrating", [photos[number] for number in order], look))
+    repeats = max(len(views) / len(photos), 1)
+    cascade_fusion, plain = _fit(views, repeats, verified=False)
+    fusion, outcomes = _fit(views, repeats, verified=True)
+    curve = Curve.of([outcome.matches for outcome in outcomes])
+    threshold = _best_threshold(curve)
+    scores = _scores(curve) | {name: round(value, 3) for name, value in curve.at(threshold)._asdict().items()}
+    scores["without_verifier"] = _scores(Curve.of([outcome.matches for outcome in plain]))
+    return replace(
+        model,
+        cascade_fusion=cascade_fusion,
+        fusion=fusion,
+        threshold=threshold,
+        references=_references(views, outcomes, sampler.random),
+        about=model.about | {"held_out": {"objects": sum(len(photo.boxes) for photo in photos), **scores}},
+    )
+
+
+def _look(model: Model, scanner: Scanner, picture: Picture) -> _View:
+    assert model.verifier
+    pyramid = Pyramid(picture.grey)
+    shortest = SIZE_MARGIN * float(sizes(picture.boxes)[:, 1].min(initial=np.inf))
+    min_size = smallest_size(model, min(smallest_size(model, None, pyramid.height), shortest), pyramid.height)
+    (hits,) = scanner.scan(pyramid, [everywhere(min_size, pyramid.width, pyramid.height)], Effort())
+    boxes, evidence = gather(hits)
+    refined, verdicts = examine(model.verifier, pyramid, boxes)
+    best = np.argsort(-fuse(GUESS, evidence, verdicts))[:_KEPT]
+    return _View(
+        Photo("", lambda: picture.grey, picture.boxes, picture.ignored),
+        Protocol(usual_shape(model.label), min_size),
+        boxes[best],
+        refined[best],
+        np.c_[evidence, verdicts][best],
+        describe(pyramid, boxes[best], model.verifier.descriptor).astype(np.float16),
+    )
+
+
+def _fit(views: Sequence[_View], repeats: float, verified: bool) -> tuple[Fusion, list[_Outcome]]:
+    """Logistic regression. Which candidates survive suppression depends on it, so it is done twice."""
+    fusion = GUESS if verified else GUESS.model_copy(update={"verifier": 0})
+    for _ in range(2):
+        outcomes = [_judge(view, fusion, verified) for view in views]
+        evidence = np.concatenate([view.evidence[o.rows] for view, o in zip(views, outcomes, strict=True)])
+        hits = np.concatenate([outcome.matches.hits for outcome in outcomes])
+        fusion = _regress(evidence * (1, 1, verified), hits, repeats)
+    return fusion, [_judge(view, fusion, verified) for view in views]
+
+
+def _regress(evidence: NDArray[np.floating], hits: NDArray[np.bool_], repeats: float) -> Fusion:
+    # A weak and a strong candidate are imagined, so that there is an answer however few real ones there are.
+    spread = evidence.std(axis=0) + 0.1 if len(evidence) else np.ones(3)
+    middle = evidence.mean(axis=0) if len(evidence) else np.zeros(3)
+    inputs = np.r_[(evidence - middle) / spread, [(-3, -3, -3), (3, 3, 3)]] * evidence.any(axis=0)
+    fitted = LogisticRegression(C=10 / repeats).fit(inputs, np.r_[hits, False, True])
+    slopes = np.maximum(fitted.coef_[0], 0) / spread  # More evidence must never lower a score.
+    strength, support, verifier = slopes.tolist()
+    return Fusion(strength=strength, support=support, verifier=verifier, bias=fitted.intercept_[0] - slopes @ middle)
+
+
+def _judge(view: _View, fusion: Fusion, verified: bool) -> _Outcome:
+    boxes, odds = view.refined if verified else view.boxes, fuse(fusion, view.evidence[:, :2], view.evidence[:, 2])
+    rows = suppress(boxes, odds)
+    # Each detection is labelled with its row, which is how it is known again among the matches.
+    matches = match(view.truth, Detections(boxes[rows], expit(odds[rows]), rows.astype(str)), view.protocol)
+    return _Outcome(matches, matches.found.labels.astype(np.intp))
+
+
+def _best_threshold(curve: Curve) -> float:
+    """The middle of the thresholds that have about the best F-score."""
+    precision, recall, _ = np.array([curve.at(threshold) for threshold in _THRESHOLDS]).T
+    merits = 2 * precision * recall / np.maximum(precision + recall, 1e-9)
+    return round(float(np.median(_THRESHOLDS[merits >= merits.max() - 0.005])), 2)
+
+
+def _scores(curve: Curve) -> dict[str, JsonValue]:
+    return {"ap": round(curve.average_precision, 3), "miss_rate": round(curve.miss_rate, 3)}
+
+
+def _references(views: Sequence[_View], outcomes: Sequence[_Outcome], random: np.random.Generator) -> Examples:
+    """Objects at random, and the worst false alarms."""
+    pairs = list(zip(views, outcomes, strict=True))
+    hits = np.concatenate([outcome.matches.hits for outcome in outcomes])
+    scores = np.concatenate([outcome.matches.found.scores for outcome in outcomes])
+    order = np.argsort(np.where(hits, random.random(len(hits)), -scores))
+    kept = np.concatenate([order[hits[order] == right][:count] for right, count in _REFERENCES.items()])
+    return Examples(
+        np.concatenate([view.descriptors[outcome.rows] for view, outcome in pairs])[kept].astype(np.float32),
+        np.concatenate([view.evidence[outcome.rows, :2] for view, outcome in pairs])[kept].astype(np.float32),
+        hits[kept],
+    )

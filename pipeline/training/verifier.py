@@ -1,0 +1,103 @@
+"""Training the verifier, on copies of the objects and on what the finished cascade mistakes for them."""
+
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Ridge, SGDClassifier
+from sklearn.neural_network import MLPClassifier
+
+from sightd.models.descriptor import Descriptor
+from sightd.models.verifier import Verifier
+from sightd.pipeline.boxes import centres, sizes
+from sightd.pipeline.datasets.dataset import Photo
+from sightd.pipeline.descriptors import describe
+from sightd.pipeline.detections import Boxes
+from sightd.pipeline.pyramid import Pyramid
+from sightd.pipeline.scanner import Hits
+from sightd.pipeline.training.augmentation import in_shape, shaken
+from sightd.pipeline.training.cascade import Grown
+from sightd.pipeline.training.sampling import Hunt, Sampler
+from sightd.pipeline.verification import gather
+
+_SHIFT, _ZOOM = 0.08, 0.2  # How far off a candidate is: in sides of a square of its area, and in octaves.
+_MOST_WINDOWS = 5000  # Of one photo, to be grouped.
+_EPOCHS, _ALPHA, _SVM_ALPHA, _RIDGE = 8, 0.01, 1e-3, 100
+
+Floats = NDArray[np.float32]
+
+
+class Evidence(NamedTuple):
+    """What a verifier learns from. The positives come first."""
+
+    descriptors: Floats
+    positive: NDArray[np.bool_]
+    corrections: Floats
+    """(positives, 4): what the refiner should say."""
+
+
+def collect_evidence(sampler: Sampler, photos: Sequence[Photo], grown: Grown) -> Evidence:
+    recipe, cascade = sampler.recipe, grown.cascade
+    aspect = recipe.window.width / recipe.window.height
+
+    def described(pyramid: Pyramid, boxes: Boxes) -> NDArray[np.float16]:
+        return describe(pyramid, boxes, recipe.descriptor).astype(np.float16)
+
+    def take(scene: Pyramid, box: Boxes, random: np.random.Generator) -> tuple[NDArray[np.float16], Floats]:
+        seen = shaken(in_shape(box, aspect), _SHIFT * aspect**0.5, _ZOOM, random)
+        return described(scene, seen), corrections_between(seen, box)
+
+    positives, corrections = map(np.concatenate, zip(*sampler.copies(photos, 3 * recipe.positives // 2, take), strict=True))
+    hunt = Hunt(cascade, 4 * recipe.negatives, 2 * recipe.visits, grown.typical_score, _candidates)
+    negatives, _ = sampler.negatives(photos, hunt, described)
+    while len(negatives) < hunt.wanted / 20 and len(hunt.cascade):  # A shorter cascade makes more mistakes.
+        hunt = hunt._replace(cascade=cascade.first(len(hunt.cascade) // 4), visits=recipe.visits)
+        negatives = np.concatenate([negatives, sampler.negatives(photos, hunt, described)[0]])
+    descriptors = np.concatenate([positives, negatives], dtype=np.float32)
+    return Evidence(descriptors, np.arange(len(descriptors)) < len(positives), corrections)
+
+
+def corrections_between(seen: Boxes, true: Boxes) -> Floats:
+    """What a refiner must say to turn each box into its true one."""
+    moves, growths = (centres(true) - centres(seen)) / sizes(seen), np.log(sizes(true) / sizes(seen))
+    return np.concatenate([moves, growths], axis=1, dtype=np.float32)
+
+
+def fit_verifier(evidence: Evidence, descriptor: Descriptor, hinges: int, seed: int) -> Verifier:
+    """A linear SVM on the descriptor and on `hinges` rectified projections of it, and a ridge regression."""
+    mean = evidence.descriptors.mean(axis=0)
+    centred = evidence.descriptors - mean
+
+    def uncentred(weights: Floats, biases: Floats) -> Floats:
+        return np.c_[weights, biases - weights @ mean].astype(np.float32)
+
+    planes, offsets = _find_hinges(centred, evidence.positive, hinges, seed)
+    inputs = np.c_[centred, np.maximum(centred @ planes.T + offsets, 0)]
+    svm = SGDClassifier(alpha=_SVM_ALPHA, average=True, max_iter=6, tol=None, random_state=seed)
+    weights, slopes = np.split(svm.fit(inputs, evidence.positive).coef_, [descriptor.length], axis=1)
+    ridge = Ridge(_RIDGE, solver="cholesky").fit(centred[: len(evidence.corrections)], evidence.corrections)
+    return Verifier(
+        descriptor,
+        uncentred(weights, svm.intercept_)[0],
+        uncentred(planes, offsets),
+        slopes[0].astype(np.float32),
+        uncentred(ridge.coef_, ridge.intercept_),
+    )
+
+
+def _find_hinges(inputs: Floats, positive: NDArray[np.bool_], count: int, seed: int) -> tuple[Floats, Floats]:
+    """One plane can't follow every pose. The hidden layer of a perceptron finds where it should bend."""
+    if not count:
+        return inputs[:0], inputs[:0, 0]
+    perceptron = MLPClassifier((count,), alpha=_ALPHA, batch_size=256, max_iter=_EPOCHS, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        perceptron.fit(inputs, positive)
+    return perceptron.coefs_[0].T, perceptron.intercepts_[0]
+
+
+def _candidates(hits: Hits) -> Hits:
+    boxes, evidence = gather(hits[np.argsort(-hits[:, 4])[:_MOST_WINDOWS]])
+    return np.c_[boxes, np.sinh(evidence[:, 0])]

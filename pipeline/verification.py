@@ -92,5 +92,5 @@ def verify(model: Model, pyramid: Pyramid, hits: Hits, effort: Effort) -> Detect
 
 def _apply(weights: NDArray[np.float32], descriptors: NDArray[np.float32]) -> NDArray[np.float32]:
     values = np.empty((len(descriptors), len(weights)), np.float32)
-    project(descriptors, weights, values)
+    project(np.ascontiguousarray(descriptors), np.ascontiguousarray(weights), values)
     return values

@@ -125,7 +125,7 @@ def _drawing(model: "AnyModel", name: str) -> bytes:
 
     if not isinstance(model, Model) or not model.verifier:
         raise SightdError(f"{name} has no verifier to draw")
-    return draw_hog_weights(model.verifier.templates, model.verifier.descriptor)
+    return draw_hog_weights(model.verifier.weights[None], model.verifier.descriptor)
 
 
 def _outline(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:

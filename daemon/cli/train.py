@@ -1,5 +1,107 @@
 """`sightd train`."""
 
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
 import typer
 
+from sightd.models.errors import SightdError
+
+if TYPE_CHECKING:
+    from sightd.pipeline.training.recipe import Progress
+
 app = typer.Typer()
+
+
+@app.command()
+def train(
+    dataset: Annotated[
+        Path, typer.Argument(metavar="DATASET", help="A label file, the folder around it, or a folder of crops.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the model.")],
+    label: Annotated[str | None, typer.Option(metavar="NAME", help="The class to learn.")] = None,
+    backgrounds: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="Photos that show no such object. Repeatable.")
+    ] = None,
+    moves: Annotated[
+        bool, typer.Option("--moves", help="The objects move by themselves, as people do and signs don't.")
+    ] = False,
+    features: Annotated[
+        Literal["channels", "haar"],
+        typer.Option(case_sensitive=False, help="haar trains a Viola-Jones cascade, which OpenCV can run."),
+    ] = "channels",
+    height: Annotated[
+        float | None, typer.Option(metavar="PX", min=12, max=200, help="The object's height in the window.")
+    ] = None,
+    trees: Annotated[int | None, typer.Option(metavar="N", min=1, max=8192, help="The cascade's length.")] = None,
+    credit: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Where the photos come from, to keep in the model.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="For the random choices.")] = 0,
+) -> None:
+    """Train a detector on labelled photos."""
+    started = time.monotonic()
+    _check_writable(out)
+    if features == "haar" and (moves or height or trees):
+        raise SightdError("--moves, --height and --trees don't apply to --features haar")
+
+    from sightd.models.catalog import AnyModel, save_model
+    from sightd.pipeline.datasets import read_backgrounds, read_dataset
+    from sightd.pipeline.training import trainer
+    from sightd.pipeline.training.haar import train_haar
+    from sightd.pipeline.training.recipe import Options
+
+    labelled = read_dataset(dataset, "train", label)
+    scenery = [photo for folder in backgrounds or [] for photo in read_backgrounds(folder)]
+    objects = sum(len(photo.boxes) for photo in labelled.photos)
+    _say(f"Read {dataset} ({labelled.origin}): {objects:,} of {labelled.label} in {len(labelled.photos):,} photos")
+    with _progress() as progress:
+        model: AnyModel
+        if features == "haar":
+            model = train_haar(labelled, scenery, seed, progress)
+        else:
+            options = Options(height=height, trees=trees, moves=moves, seed=seed, credit=credit)
+            model = trainer.train(labelled, scenery, options, progress)
+    save_model(model, out)
+
+    _say(f"Stopped because {model.about['stopped']}.")
+    if isinstance(scores := model.about.get("held_out"), dict):
+        _say("On {objects} held-out objects: AP {ap}, precision {precision}, recall {recall}".format(**scores))
+    _say(f"Wrote {out} in {time.monotonic() - started:.0f} s. Try it: sightd detect PHOTO --model {out}")
+
+
+def _check_writable(out: Path) -> None:
+    """Before minutes of work, not after."""
+    if out.is_dir():
+        raise SightdError(f"cannot write {out}: it is a folder")
+    if not os.access(out.parent, os.W_OK) or not out.parent.is_dir():
+        raise SightdError(f"cannot write {out}: {out.parent} is not a folder that you can write to")
+
+
+@contextmanager
+def _progress() -> Iterator["Progress"]:
+    """A bar on a terminal; elsewhere, a line now and then."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, last_said = Console(stderr=True), -float("inf")
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("starting")
+
+        def report(step: str, done: int, total: int) -> None:
+            nonlocal last_said
+            bar.update(task, description=step, completed=done, total=total)
+            if not console.is_terminal and time.monotonic() > last_said + 5:
+                last_said = time.monotonic()
+                _say(f"{step}: {done:,} of {total:,}")
+
+        yield report
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr)

@@ -168,16 +168,15 @@ def _fit_refiner(model: Model, lesson: Lesson, references: Examples) -> NDArray[
 
 
 def _corrected(model: Model, slopes: Floats, bias: float, refiner: NDArray[np.float32]) -> Model:
-    """Adding one vector to every template adds its score to the best of them."""
     assert model.verifier
     old = model.fusion
     weight = old.verifier or 1
-    templates = (old.verifier * model.verifier.templates + np.r_[slopes[:-2], 0]) / weight
+    weights = (old.verifier * model.verifier.weights + np.r_[slopes[:-2], 0]) / weight
     fusion = Fusion(
         strength=old.strength + slopes[-2],
         support=old.support + slopes[-1],
         verifier=weight,
         bias=old.bias + bias,
     )
-    verifier = replace(model.verifier, templates=templates.astype(np.float32), refiner=refiner)
+    verifier = replace(model.verifier, weights=weights.astype(np.float32), refiner=refiner)
     return replace(model, verifier=verifier, fusion=fusion)

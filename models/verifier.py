@@ -26,7 +26,7 @@ class Verifier:
     slopes: NDArray[np.float32]
     """(hinges,)"""
     refiner: NDArray[np.float32]
-    """(4, length + 1): how far to move its centre, in widths and heights, and the logs of how much to grow."""
+    """(4, length + 1): how far to move its centre, in widths and heights, and the logs of its growth."""
 
     def __post_init__(self) -> None:
         length = self.descriptor.length + 1

@@ -41,7 +41,8 @@ def random_trees(window=TALL, trees=12, seed=0, channels=CHANNELS, rise=0):
 
 def random_model(label="thing", window=TALL, descriptor=DESCRIPTOR, seed=0):
     random = np.random.default_rng(seed)
-    templates, refiner = random.normal(0, 0.05, (2, 4, descriptor.length + 1)).astype(np.float32)
+    hinges, refiner = random.normal(0, 0.05, (2, 4, descriptor.length + 1)).astype(np.float32)
+    weights, slopes = hinges.sum(axis=0), random.normal(0, 1, 4).astype(np.float32)
     references = Examples(
         random.random((3, descriptor.length), np.float32),
         random.random((3, 2), np.float32),
@@ -52,7 +53,7 @@ def random_model(label="thing", window=TALL, descriptor=DESCRIPTOR, seed=0):
         random_trees(window, seed=seed, rise=90),
         cascade_fusion=Fusion(strength=1, support=0.5, bias=-2),
         fusion=Fusion(strength=0.8, support=0.4, verifier=1.5, bias=-2.5),
-        verifier=Verifier(descriptor, templates, refiner),
+        verifier=Verifier(descriptor, weights, hinges, slopes, refiner),
         threshold=0.4,
         moves=True,
         references=references,

@@ -115,8 +115,9 @@ def _read(name: str) -> tuple["AnyModel", dict[str, Any]]:
 def _verifier(model: "Model") -> str | None:
     if not model.verifier:
         return None
-    descriptor = model.verifier.descriptor
-    return f"linear, on {descriptor.columns}x{descriptor.rows} {descriptor.kind} cells"
+    descriptor, hinges = model.verifier.descriptor, len(model.verifier.hinges)
+    shape = f"linear with {hinges} hinges" if hinges else "linear"
+    return f"{shape}, on {descriptor.columns}x{descriptor.rows} {descriptor.kind} cells"
 
 
 def _drawing(model: "AnyModel", name: str) -> bytes:
@@ -125,7 +126,7 @@ def _drawing(model: "AnyModel", name: str) -> bytes:
 
     if not isinstance(model, Model) or not model.verifier:
         raise SightdError(f"{name} has no verifier to draw")
-    return draw_hog_weights(model.verifier.weights[None], model.verifier.descriptor)
+    return draw_hog_weights(model.verifier.weights, model.verifier.descriptor)
 
 
 def _outline(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:

@@ -21,7 +21,8 @@ app = typer.Typer()
 @app.command()
 def train(
     dataset: Annotated[
-        Path, typer.Argument(metavar="DATASET", help="A label file, the folder around it, or a folder of crops.")
+        Path,
+        typer.Argument(metavar="DATASET", help="A label file, the folder around it, or a folder of crops."),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the model.")],
     label: Annotated[str | None, typer.Option(metavar="NAME", help="The class to learn.")] = None,
@@ -38,7 +39,9 @@ def train(
     height: Annotated[
         float | None, typer.Option(metavar="PX", min=12, max=200, help="The object's height in the window.")
     ] = None,
-    trees: Annotated[int | None, typer.Option(metavar="N", min=1, max=8192, help="The cascade's length.")] = None,
+    trees: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=8192, help="The cascade's length.")
+    ] = None,
     credit: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Where the photos come from, to keep in the model.")
     ] = None,
@@ -50,7 +53,7 @@ def train(
     if features == "haar" and (moves or height or trees):
         raise SightdError("--moves, --height and --trees don't apply to --features haar")
 
-    from sightd.models.catalog import AnyModel, save_model
+    from sightd.models.catalog import save_model
     from sightd.pipeline.datasets import read_backgrounds, read_dataset
     from sightd.pipeline.training import trainer
     from sightd.pipeline.training.haar import train_haar
@@ -58,20 +61,18 @@ def train(
 
     labelled = read_dataset(dataset, "train", label)
     scenery = [photo for folder in backgrounds or [] for photo in read_backgrounds(folder)]
-    objects = sum(len(photo.boxes) for photo in labelled.photos)
-    _say(f"Read {dataset} ({labelled.origin}): {objects:,} of {labelled.label} in {len(labelled.photos):,} photos")
+    photos, objects = len(labelled.photos), sum(len(photo.boxes) for photo in labelled.photos)
+    _say(f"Read {dataset} ({labelled.origin}): {objects:,} of {labelled.label} in {photos:,} photos")
+    options = Options(height=height, trees=trees, moves=moves, seed=seed, credit=credit)
     with _progress() as progress:
-        model: AnyModel
-        if features == "haar":
-            model = train_haar(labelled, scenery, seed, progress)
-        else:
-            options = Options(height=height, trees=trees, moves=moves, seed=seed, credit=credit)
-            model = trainer.train(labelled, scenery, options, progress)
+        model = (train_haar if features == "haar" else trainer.train)(labelled, scenery, options, progress)
     save_model(model, out)
 
     _say(f"Stopped because {model.about['stopped']}.")
     if isinstance(scores := model.about.get("held_out"), dict):
-        _say("On {objects} held-out objects: AP {ap}, precision {precision}, recall {recall}".format(**scores))
+        _say(
+            "On {objects} held-out objects: AP {ap}, precision {precision}, recall {recall}".format(**scores)
+        )
     _say(f"Wrote {out} in {time.monotonic() - started:.0f} s. Try it: sightd detect PHOTO --model {out}")
 
 

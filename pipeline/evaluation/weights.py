@@ -11,26 +11,18 @@ from sightd.pipeline.evaluation.charts import encode
 DIRECTIONS = 6
 GLYPH = 32
 """Pixels a side of one cell."""
-_MOST_ACROSS = 4
 
 
-def draw_hog_weights(templates: NDArray[np.float32], descriptor: Descriptor) -> bytes:
-    """A PNG of the edges that speak for the object and against it, for each row of weights."""
-    across = min(len(templates), _MOST_ACROSS)
-    down = -(-len(templates) // across)
-    width, height = 3 * descriptor.columns / descriptor.rows + 0.2, 3.4
-    figure = Figure(figsize=(2 * across * width, down * height), dpi=150, layout="constrained")
-    for number, template in enumerate(templates):
-        weights = direction_weights(template, descriptor)
-        for side, (sign, verdict) in enumerate([(1, "for"), (-1, "against")]):
-            axes = figure.add_subplot(down, 2 * across, 2 * number + side + 1)
-            axes.imshow(
-                glyphs(np.maximum(sign * weights, 0)), cmap="gray", vmin=0, vmax=np.abs(weights).max()
-            )
-            axes.set_title(
-                f"Template {number + 1}: {verdict}" if len(templates) > 1 else f"Edges {verdict}", size=9
-            )
-            axes.set_axis_off()
+def draw_hog_weights(template: NDArray[np.float32], descriptor: Descriptor) -> bytes:
+    """A PNG of the edges that speak for the object and against it."""
+    figure = Figure(
+        figsize=(6 * descriptor.columns / descriptor.rows + 0.4, 3.4), dpi=150, layout="constrained"
+    )
+    weights = direction_weights(template, descriptor)
+    for axes, sign, verdict in zip(figure.subplots(1, 2), (1, -1), ("for", "against"), strict=True):
+        axes.imshow(glyphs(np.maximum(sign * weights, 0)), cmap="gray", vmin=0, vmax=np.abs(weights).max())
+        axes.set_title(f"Edges {verdict}", size=9)
+        axes.set_axis_off()
     return encode(figure, "png")
 
 

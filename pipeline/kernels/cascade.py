@@ -34,7 +34,7 @@ class Forest(NamedTuple):
 
 
 def corners_of(rectangles: NDArray[np.uint8]) -> NDArray[np.uint32]:
-    """Offsets in a tile, from the cell above and left of a window, for rows of channel, x, y, width, height."""
+    """Offsets in a tile, from the cell before a window's first, for rows of channel, x, y, width, height."""
     channel, x, y, width, height = rectangles.reshape(-1, 5).astype(np.uint32).T
     first = channel * PLANE + y * TILE + x
     return np.stack([first, first + width, first + height * TILE, first + height * TILE + width], axis=1)

@@ -66,8 +66,8 @@ def lay_out(
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Turn regions into patches of window positions and the tiles that hold them, both in order of level.
 
-    A row of `regions` is x1, y1, x2, y2, shortest, tallest, model. A row of `windows` is a model's columns and
-    rows of cells, and its object's width and height. A patch is level, model, tile, then `Cells` of its
+    A row of `regions` is x1, y1, x2, y2, shortest, tallest, model. A row of `windows` is a model's columns
+    and rows of cells, and its object's width and height. A patch is level, model, tile, then `Cells` of its
     windows' top left corners. A tile is level, then `Cells`.
     """
     spans = np.empty((len(regions), 2), np.int64)

@@ -51,12 +51,16 @@ class Album:
 def zoomed(picture: Picture, zoom: float) -> Picture:
     old = np.array(picture.grey.shape[::-1])
     new = np.maximum((old * zoom).round().astype(int), 1)
-    grey = cv2.resize(picture.grey, new.tolist(), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR)
+    grey = cv2.resize(
+        picture.grey, new.tolist(), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
+    )
     scale = np.tile(new / old, 2)
     return Picture(np.asarray(grey, np.uint8), picture.boxes * scale, picture.ignored * scale)
 
 
-def hold_out(photos: Sequence[Photo], in_order: bool, random: np.random.Generator) -> tuple[list[Photo], list[Photo]]:
+def hold_out(
+    photos: Sequence[Photo], in_order: bool, random: np.random.Generator
+) -> tuple[list[Photo], list[Photo]]:
     """Photos to learn from and photos to judge by. Frames of a video are parted in blocks, not dealt out."""
     learn: list[Photo] = []
     judge: list[Photo] = []

@@ -1,4 +1,4 @@
-"""Turning evidence into probabilities, and choosing the default threshold, on photos held out from training."""
+"""Turning evidence into probabilities, and choosing the default threshold, on held-out photos."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -117,11 +117,16 @@ def _regress(evidence: NDArray[np.floating], hits: NDArray[np.bool_], repeats: f
     fitted = LogisticRegression(C=10 / repeats).fit(inputs, np.r_[hits, False, True])
     slopes = np.maximum(fitted.coef_[0], 0) / spread  # More evidence must never lower a score.
     strength, support, verifier = slopes.tolist()
-    return Fusion(strength=strength, support=support, verifier=verifier, bias=fitted.intercept_[0] - slopes @ middle)
+    return Fusion(
+        strength=strength, support=support, verifier=verifier, bias=fitted.intercept_[0] - slopes @ middle
+    )
 
 
 def _judge(view: _View, fusion: Fusion, verified: bool) -> _Outcome:
-    boxes, odds = view.refined if verified else view.boxes, fuse(fusion, view.evidence[:, :2], view.evidence[:, 2])
+    boxes, odds = (
+        view.refined if verified else view.boxes,
+        fuse(fusion, view.evidence[:, :2], view.evidence[:, 2]),
+    )
     rows = suppress(boxes, odds)
     # Each detection is labelled with its row, which is how it is known again among the matches.
     matches = match(view.truth, Detections(boxes[rows], expit(odds[rows]), rows.astype(str)), view.protocol)
@@ -139,7 +144,9 @@ def _scores(curve: Curve) -> dict[str, JsonValue]:
     return {"ap": round(curve.average_precision, 3), "miss_rate": round(curve.miss_rate, 3)}
 
 
-def _references(views: Sequence[_View], outcomes: Sequence[_Outcome], random: np.random.Generator) -> Examples:
+def _references(
+    views: Sequence[_View], outcomes: Sequence[_Outcome], random: np.random.Generator
+) -> Examples:
     """Objects at random, and the worst false alarms."""
     pairs = list(zip(views, outcomes, strict=True))
     hits = np.concatenate([outcome.matches.hits for outcome in outcomes])

@@ -47,14 +47,20 @@ def train_cascade(sampler: Sampler, photos: Sequence[Photo], held_out: Sequence[
     table = pool.positives(photos, recipe.positives, spare=recipe.negatives)
     count = table.shape[1] - recipe.negatives
     judged, witnesses = pool.positives(held_out, _HELD_OUT_COPIES), sum(len(p.boxes) for p in held_out)
-    positive, scores, held_scores = np.arange(table.shape[1]) < count, np.zeros(count), np.zeros(judged.shape[1])
+    positive, scores, held_scores = (
+        np.arange(table.shape[1]) < count,
+        np.zeros(count),
+        np.zeros(judged.shape[1]),
+    )
 
     trees: list[Tree] = []
     floors: list[float] = []
     cascade, typical = open_cascade(recipe.window), np.inf
     for end in recipe.rounds:
         visits = min(max(5 * len(trees), 200), recipe.visits)
-        rows, log_weights = sampler.negatives(photos, Hunt(cascade, recipe.negatives, visits, typical), pool.levels)
+        rows, log_weights = sampler.negatives(
+            photos, Hunt(cascade, recipe.negatives, visits, typical), pool.levels
+        )
         if trees and len(rows) < _TOO_FEW_NEGATIVES:
             return Grown(cascade, typical, f"only {len(rows)} false alarms were left to learn from")
         repeated = np.resize(np.arange(len(rows)), recipe.negatives)
@@ -111,7 +117,9 @@ class _Pool:
         def take(scene: Pyramid, box: Boxes, random: np.random.Generator) -> NDArray[np.uint8]:
             # The nearest window is up to half a cell and half a level away.
             shift, zoom = CELL / 2 / window.height, 0.5 / LEVELS_PER_OCTAVE
-            return self.levels(scene, shaken(in_shape(box, window.width / window.height), shift, zoom, random))
+            return self.levels(
+                scene, shaken(in_shape(box, window.width / window.height), shift, zoom, random)
+            )
 
         rows = np.concatenate(self._sampler.copies(photos, wanted, take))
         table = np.empty((len(self._rectangles), len(rows) + spare), np.uint8)
@@ -123,7 +131,9 @@ class _Pool:
         return Cascade(
             self._window,
             self._rectangles[features],
-            (self._lows[features] + self._steps[features] * splits).clip(-(2**15), 2**15 - 1).astype(np.int16),
+            (self._lows[features] + self._steps[features] * splits)
+            .clip(-(2**15), 2**15 - 1)
+            .astype(np.int16),
             (SCORE_UNIT * leaves).round().astype(np.int16),
             # Scores saturate at MAX_SCORE, and a floor must leave room to fall from there.
             (SCORE_UNIT * np.array(floors)).round().clip(-MAX_SCORE, MAX_SCORE / 2).astype(np.int16),

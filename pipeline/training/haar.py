@@ -15,10 +15,11 @@ from sightd.pipeline.evaluation.curves import Curve
 from sightd.pipeline.evaluation.matching import SIZE_MARGIN, Matches, Protocol, match
 from sightd.pipeline.haar import HaarSearch, search_together
 from sightd.pipeline.pyramid import smallest_size
-from sightd.pipeline.training.album import Album, Picture, hold_out
+from sightd.pipeline.training.album import Picture
 from sightd.pipeline.training.haar_examples import copy_objects, mine, untrained
 from sightd.pipeline.training.haar_stage import train_stage
-from sightd.pipeline.training.recipe import Options, Progress, choose_recipe
+from sightd.pipeline.training.preparation import labelled_boxes, prepare, provenance
+from sightd.pipeline.training.recipe import Options, Progress, usual_aspect
 from sightd.pipeline.training.sampling import Sampler
 
 SIDE = 24
@@ -32,32 +33,20 @@ _LENGTHS_JUDGED = 8
 _PHOTOS_JUDGED = 500
 
 
-def train_haar(dataset: Dataset, backgrounds: Sequence[Photo], seed: int, progress: Progress) -> HaarCascade:
+def train_haar(
+    dataset: Dataset, backgrounds: Sequence[Photo], options: Options, progress: Progress
+) -> HaarCascade:
     """Stages are added until false alarms run out, and held-out photos decide how many of them to keep."""
-    if not any(len(photo.boxes) for photo in dataset.photos):
-        raise SightdError(f"no {dataset.label!r} is labelled, so there is nothing to learn")
-    boxes = np.concatenate([photo.boxes for photo in dataset.photos])
-    widths, heights = sizes(boxes).T
-    stretch = math.sqrt(np.median(widths / heights).clip(1 / 8, 8))
+    stretch = math.sqrt(usual_aspect(labelled_boxes(dataset)))
     blank = untrained(dataset.label, round(SIDE * stretch), round(SIDE / stretch))
-
     # The sampler makes copies down to half its window's height, and a Haar cascade never enlarges.
-    recipe = choose_recipe(boxes, Options(height=2 * blank.height), dataset.cropped)
-    random = np.random.default_rng(seed)
-    sampler = Sampler(recipe, Album(2 * blank.height), True, random, progress)
-    learn, judge = hold_out([*dataset.photos, *backgrounds], dataset.consecutive, random)
-
+    sampler, learn, judge = prepare(dataset, backgrounds, replace(options, height=2 * blank.height), progress)
     cascade, stopped = _grow(sampler, learn, blank)
-    about = {
-        "data": dataset.origin,
-        "photos": len(dataset.photos),
-        "objects": len(boxes),
-        "backgrounds": len(backgrounds),
-        "seed": seed,
+    cascade, scores = _shorten(sampler, judge, cascade)
+    about = provenance(dataset, backgrounds, options, sampler) | {
         "stopped": stopped,
+        "held_out": dict(scores),
     }
-    if any(len(photo.boxes) for photo in judge):
-        cascade, about["held_out"] = _shorten(sampler, judge, cascade, dataset.cropped)
     return replace(cascade, about=about)
 
 
@@ -83,7 +72,7 @@ def _grow(sampler: Sampler, photos: Sequence[Photo], cascade: HaarCascade) -> tu
 
 
 def _shorten(
-    sampler: Sampler, photos: Sequence[Photo], cascade: HaarCascade, cropped: bool
+    sampler: Sampler, photos: Sequence[Photo], cascade: HaarCascade
 ) -> tuple[HaarCascade, dict[str, float]]:
     """The first stages that have the best F-score at the default threshold, and their scores."""
     lengths = range(len(cascade.stages), 0, -1)[:_LENGTHS_JUDGED]
@@ -91,9 +80,6 @@ def _shorten(
 
     def judge(picture: Picture, _: np.random.Generator) -> list[Matches]:
         grey, boxes, ignored = picture
-        if cropped and len(boxes):  # A crop alone leaves no room for neighbouring windows.
-            margin = max(grey.shape) // 4
-            grey, boxes = np.pad(grey, margin, mode="edge"), boxes + margin
         shortest = SIZE_MARGIN * float(sizes(boxes)[:, 1].min(initial=np.inf))
         min_size = min(smallest_size(cascade, None, len(grey)), shortest)
         found = search_together([HaarSearch(each, min_size) for each in candidates], grey, Effort())

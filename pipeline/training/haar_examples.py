@@ -20,8 +20,7 @@ from sightd.pipeline.pyramid import Pyramid, places_of
 from sightd.pipeline.training.album import Picture, zoomed
 from sightd.pipeline.training.augmentation import in_shape, mirrored, shaken, worsened
 from sightd.pipeline.training.haar_stage import Crops
-from sightd.pipeline.training.sampling import Sampler
-from sightd.pipeline.training.sampling import _on_labels as on_labels
+from sightd.pipeline.training.sampling import Sampler, on_labels
 
 MAX_VISITS = 800
 """The photos searched for one stage's negatives. A photo may come up again, changed a little."""
@@ -47,7 +46,7 @@ def copy_objects(sampler: Sampler, photos: Sequence[Photo], cascade: HaarCascade
         return scene.crops(places_of(box, cascade.height, *window), *window)
 
     objects = sum(len(photo.boxes) for photo in photos)
-    crops = np.concatenate(sampler.positives(photos, np.clip(_COPIES * objects, *_POSITIVES) / objects, take))
+    crops = np.concatenate(sampler.copies(photos, np.clip(_COPIES * objects, *_POSITIVES), take))
     usable: Crops = crops[crops[:, 1:-1, 1:-1].std(axis=(1, 2)) > FLAT]
     if len(usable) < len(crops) / 10:
         raise SightdError(f"the objects vary by under {FLAT} grey levels, too little for a Haar cascade")

@@ -51,18 +51,27 @@ class Recipe:
     """The spread of the copies' rotation, in degrees."""
 
 
+def usual_aspect(boxes: Boxes) -> float:
+    widths, heights = sizes(boxes).T
+    return float(np.median(widths / heights).clip(1 / 8, 8))
+
+
 def choose_recipe(boxes: Boxes, options: Options, cropped: bool) -> Recipe:
     """`cropped` says that nothing is known of the objects' surroundings."""
-    widths, heights = sizes(boxes).T
-    aspect = float(np.median(widths / heights).clip(1 / 8, 8))
+    aspect = usual_aspect(boxes)
     # A thin object needs more area, for there to be a few cells across it.
     thin = max(aspect, 1 / aspect) > 2
     side = np.percentile(np.sqrt(areas(boxes)), 10).clip(_SIDES[0], _UPRIGHT_SIDE if thin else _SIDES[1])
     height = options.height or max(CELL * round(side / math.sqrt(aspect) / CELL), 3 * CELL)
     margin = 0 if cropped else 0.35 * height * math.sqrt(aspect)
-    columns, rows = (min(math.ceil((extent + margin) / CELL), MAX_CELLS) for extent in (aspect * height, height))
+    columns, rows = (
+        min(math.ceil((extent + margin) / CELL), MAX_CELLS) for extent in (aspect * height, height)
+    )
     window = Window(
-        columns=columns, rows=rows, width=min(aspect * height, CELL * columns), height=min(height, CELL * rows)
+        columns=columns,
+        rows=rows,
+        width=min(aspect * height, CELL * columns),
+        height=min(height, CELL * rows),
     )
 
     plentiful = len(boxes) >= 500
@@ -83,7 +92,9 @@ def choose_recipe(boxes: Boxes, options: Options, cropped: bool) -> Recipe:
 def _choose_descriptor(aspect: float, cropped: bool) -> Descriptor:
     margin = 0 if cropped else 2
     height = min(
-        _CLOSE_UP_SIDE / math.sqrt(aspect), HOG_CELL * (MAX_COLUMNS - margin) / aspect, HOG_CELL * (MAX_ROWS - margin)
+        _CLOSE_UP_SIDE / math.sqrt(aspect),
+        HOG_CELL * (MAX_COLUMNS - margin) / aspect,
+        HOG_CELL * (MAX_ROWS - margin),
     )
     columns, rows = (max(round(extent / HOG_CELL), 1) + margin for extent in (aspect * height, height))
     return Descriptor(columns=columns, rows=rows, height=height)

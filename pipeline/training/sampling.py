@@ -64,7 +64,9 @@ class Sampler:
         each = wanted / sum(len(photo.boxes) for photo in photos)
 
         def work(picture: Picture, random: np.random.Generator) -> list[Result]:
-            return [take(*copy, random) for copy in copies_of(picture, each, self.recipe, self.mirror, random)]
+            return [
+                take(*copy, random) for copy in copies_of(picture, each, self.recipe, self.mirror, random)
+            ]
 
         labelled = [photo for photo in photos if len(photo.boxes)]
         if (skipped := int(1 / each)) > 1:  # Opening a photo costs more than copying its objects.
@@ -95,13 +97,12 @@ class Sampler:
             hits = np.c_[hits, hits[:, 4] + random.exponential(size=len(hits))]
             hits = hits[np.argsort(-hits[:, 5])[: 100 * each]]
             hits = hits[~on_labels(hits, picture, aspect)]
-            if len(picture.boxes):  # The places where objects are found matter most.
-                hits = _without_suspects(hits, hunt.too_good)[: 3 * each]
-            else:
-                hits = hits[:each]
+            if len(picture.boxes):
+                hits = _without_suspects(hits, hunt.too_good)
+            hits = hits[: 3 * each if len(picture.boxes) else each]  # Where objects are found matters most.
             return take(pyramid, hits[:, :4]), hits
 
-        order = np.resize(self.random.permutation(len(photos)), hunt.visits)
+        order = np.resize(self.random.permutation(len(photos)), hunt.visits).tolist()
         taken, found = zip(*self.visit("mining negatives", [photos[n] for n in order], work), strict=True)
         scores, priorities = np.concatenate(found)[:, 4:].T
         best = np.argsort(-priorities)[: hunt.wanted]

@@ -172,11 +172,12 @@ def _corrected(model: Model, slopes: Floats, bias: float, refiner: NDArray[np.fl
     old = model.fusion
     weight = old.verifier or 1
     weights = (old.verifier * model.verifier.weights + np.r_[slopes[:-2], 0]) / weight
+    bends = model.verifier.slopes * np.float32(old.verifier / weight)
     fusion = Fusion(
         strength=old.strength + slopes[-2],
         support=old.support + slopes[-1],
         verifier=weight,
         bias=old.bias + bias,
     )
-    verifier = replace(model.verifier, weights=weights.astype(np.float32), refiner=refiner)
+    verifier = replace(model.verifier, weights=weights.astype(np.float32), slopes=bends, refiner=refiner)
     return replace(model, verifier=verifier, fusion=fusion)

@@ -50,7 +50,9 @@ def collect_evidence(sampler: Sampler, photos: Sequence[Photo], grown: Grown) ->
         seen = shaken(in_shape(box, aspect), _SHIFT * aspect**0.5, _ZOOM, random)
         return described(scene, seen), corrections_between(seen, box)
 
-    positives, corrections = map(np.concatenate, zip(*sampler.copies(photos, 3 * recipe.positives // 2, take), strict=True))
+    positives, corrections = map(
+        np.concatenate, zip(*sampler.copies(photos, 3 * recipe.positives // 2, take), strict=True)
+    )
     hunt = Hunt(cascade, 4 * recipe.negatives, 2 * recipe.visits, grown.typical_score, _candidates)
     negatives, _ = sampler.negatives(photos, hunt, described)
     while len(negatives) < hunt.wanted / 20 and len(hunt.cascade):  # A shorter cascade makes more mistakes.

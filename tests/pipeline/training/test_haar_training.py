@@ -9,6 +9,7 @@ from sightd.pipeline.boxes import overlaps
 from sightd.pipeline.datasets.dataset import Dataset, Photo
 from sightd.pipeline.training import haar, haar_examples
 from sightd.pipeline.training.haar_stage import FALSE_RATE, HIT_RATE, train_stage
+from sightd.pipeline.training.recipe import Options
 from tests.haar_samples import clouds
 from tests.opencv4 import as_rectangles, raw_windows, running_opencv4
 from tests.references import haar as reference
@@ -35,7 +36,7 @@ def train(photos, backgrounds=(), seed=0, cropped=False):
         smaller.setattr(haar_examples, "_POSITIVES", (500, 500))
         smaller.setattr(haar_examples, "MAX_VISITS", 100)
         dataset = Dataset("badge", photos, "drawn", cropped)
-        return haar.train_haar(dataset, backgrounds, seed, lambda *_: None)
+        return haar.train_haar(dataset, backgrounds, Options(seed=seed), lambda *_: None)
 
 
 @pytest.fixture(scope="module")

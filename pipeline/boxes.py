@@ -35,4 +35,4 @@ def intersections(these: Boxes, those: Boxes) -> NDArray[np.floating]:
 def overlaps(these: Boxes, those: Boxes) -> NDArray[np.floating]:
     """Intersection over union of every pair, (len(these), len(those))."""
     shared = intersections(these, those)
-    return shared / np.maximum(areas(these)[:, None] + areas(those) - shared, np.float32(1e-9))
+    return np.asarray(shared / np.maximum(areas(these)[:, None] + areas(those) - shared, np.float32(1e-9)))

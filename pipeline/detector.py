@@ -116,7 +116,7 @@ def _reach(model: Model, regions: NDArray[np.floating]) -> NDArray[np.floating]:
     if model.verifier:
         extent = np.maximum(extent, model.verifier.descriptor.reach)
     margins = regions[:, 5:] * 2 ** (0.5 / LEVELS_PER_OCTAVE) * (extent + CELL / window.height) / 2 + 2
-    return np.c_[regions[:, :2] - margins, regions[:, 2:4] + margins + 1]
+    return np.hstack([regions[:, :2] - margins, regions[:, 2:4] + margins + 1])
 
 
 def warm_up(models: Sequence[AnyModel]) -> None:

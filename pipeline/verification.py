@@ -64,7 +64,7 @@ def fuse(
     fusion: Fusion, evidence: NDArray[np.floating], verdicts: NDArray[np.floating]
 ) -> NDArray[np.floating]:
     """Log-odds from the cascade's evidence and the verifier's scores."""
-    return evidence @ (fusion.strength, fusion.support) + fusion.verifier * verdicts + fusion.bias
+    return np.asarray(evidence @ (fusion.strength, fusion.support) + fusion.verifier * verdicts + fusion.bias)
 
 
 def suppress(boxes: Boxes, merits: NDArray[np.floating]) -> NDArray[np.intp]:

@@ -170,6 +170,6 @@ def measure(
     for sample in range(len(places)):
         step, left, top = places[sample, 0], places[sample, 1], places[sample, 2]
         sum_cells(pixels, octaves, step, left - CELL, top - CELL, columns + 2, rows + 2, tile)
-        integrate(tile, columns + 2, rows + 2, np.int64(CHANNELS))
+        integrate(tile, columns + 2, rows + 2, np.int64(CHANNELS))  # type: ignore[arg-type]
         for number in range(len(corners)):
             sums[sample, number] = lane(_rectangle_sums(tile, 0, corners, number), 0)

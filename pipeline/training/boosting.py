@@ -101,10 +101,8 @@ def _fit_leaves(
 ) -> NDArray[np.float64]:
     against, in_favour = np.bincount(2 * reached + positive, weights, 2 << boosting.depth).reshape(-1, 2).T
     smoothing = np.exp(-2 * _LARGEST_LEAF)
+    leaves: NDArray[np.float64] = 0.5 * np.log((in_favour + smoothing) / (against + smoothing))
     if boosting.discrete:
         error = np.minimum(against, in_favour).sum()
-        return np.where(in_favour > against, 0.5, -0.5) * np.log(
-            (1 - error + smoothing) / (error + smoothing)
-        )
-    leaves: NDArray[np.float64] = 0.5 * np.log((in_favour + smoothing) / (against + smoothing))
+        leaves = np.where(leaves > 0, 0.5, -0.5) * np.log((1 - error + smoothing) / (error + smoothing))
     return leaves

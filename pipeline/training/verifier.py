@@ -74,7 +74,7 @@ def fit_verifier(evidence: Evidence, descriptor: Descriptor, hinges: int, seed: 
     centred = evidence.descriptors - mean
 
     def uncentred(weights: Floats, biases: Floats) -> Floats:
-        return np.c_[weights, biases - weights @ mean].astype(np.float32)
+        return np.column_stack([weights, biases - weights @ mean]).astype(np.float32)
 
     planes, offsets = _find_hinges(centred, evidence.positive, hinges, seed)
     inputs = np.c_[centred, np.maximum(centred @ planes.T + offsets, 0)]
@@ -102,4 +102,4 @@ def _find_hinges(inputs: Floats, positive: NDArray[np.bool_], count: int, seed: 
 
 def _candidates(hits: Hits) -> Hits:
     boxes, evidence = gather(hits[np.argsort(-hits[:, 4])[:_MOST_WINDOWS]])
-    return np.c_[boxes, np.sinh(evidence[:, 0])]
+    return np.column_stack([boxes, np.sinh(evidence[:, 0])])

@@ -1,5 +1,6 @@
 """What the verifier sees of a candidate."""
 
+import math
 from typing import Literal
 
 from pydantic import Field
@@ -10,6 +11,9 @@ HOG_CELL = 8
 HOG_PLANES = 22
 """For each of six directions: either sign, towards it and away from it. Then four of texture."""
 
+PIXELS_A_CELL = 4
+"""Along each side of a cell, in a descriptor of pixels."""
+
 MAX_COLUMNS = 14
 MAX_ROWS = 30
 
@@ -17,17 +21,23 @@ MAX_ROWS = 30
 class Descriptor(Settings):
     """A grid of 8x8 cells centred on a candidate, which is scaled to be `height` pixels tall.
 
-    A HOG descriptor is (rows, HOG_PLANES, columns), flattened.
+    A descriptor is an array of `shape`, flattened: histograms, or grey levels of a standard contrast.
     """
 
-    kind: Literal["hog"] = "hog"
+    kind: Literal["hog", "pixels"] = "hog"
     columns: int = Field(ge=1, le=MAX_COLUMNS)
     rows: int = Field(ge=1, le=MAX_ROWS)
     height: float = Field(ge=HOG_CELL, le=2 * HOG_CELL * MAX_ROWS)
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        if self.kind == "pixels":
+            return PIXELS_A_CELL * self.rows, PIXELS_A_CELL * self.columns
+        return self.rows, HOG_PLANES, self.columns
+
+    @property
     def length(self) -> int:
-        return self.rows * HOG_PLANES * self.columns
+        return math.prod(self.shape)
 
     @property
     def reach(self) -> tuple[float, float]:

@@ -11,6 +11,8 @@ from sightd.models.cascade import Cascade
 from sightd.models.checks import Settings, require, require_array
 from sightd.models.verifier import Verifier
 
+MAX_MIN_WINDOWS = 100
+
 _Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 
@@ -56,6 +58,8 @@ class Model:
     references: Examples | None = None
     about: dict[str, JsonValue] = field(default_factory=dict)
     """For people: the data, options and held-out scores of its training."""
+    min_windows: int = 1
+    """How many windows must agree on a candidate."""
 
     def __post_init__(self) -> None:
         require(
@@ -63,6 +67,7 @@ class Model:
             "a label is 1 to 100 printable characters",
         )
         require(0 <= self.threshold <= 1, "its threshold is outside 0..1")
+        require(1 <= self.min_windows <= MAX_MIN_WINDOWS, f"1 to {MAX_MIN_WINDOWS} windows may have to agree")
         if self.references:
             length = self.verifier.descriptor.length if self.verifier else None
             require(self.references.descriptors.shape[1] == length, "its references don't fit its verifier")
@@ -76,5 +81,11 @@ class Model:
     def aspect(self) -> float:
         return self.cascade.window.width / self.cascade.window.height
 
+    @property
+    def slides(self) -> bool:
+        """With no trees to reject any, its verifier judges every window."""
+        return self.verifier is not None and not len(self.cascade)
+
     def without_verifier(self) -> Self:
+        require(not self.slides, "the model has no cascade, so it can't do without its verifier")
         return replace(self, verifier=None, references=None, fusion=self.cascade_fusion)

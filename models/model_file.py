@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Any, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from pydantic import JsonValue, ValidationError
 from sightd.models.archive import first_fault, pack, unpack
 from sightd.models.cascade import Cascade, Window
 from sightd.models.checks import Settings, require_array
+from sightd.models.densities import Densities
 from sightd.models.descriptor import Descriptor
 from sightd.models.errors import ModelError
 from sightd.models.model import Examples, Fusion, Model
@@ -18,6 +19,7 @@ from sightd.models.verifier import Verifier
 
 KIND, VERSION = "model", 1
 
+_DENSITIES = "densities."
 _GREY_LEVELS = np.float32(255)  # References need no more precision than a byte.
 
 
@@ -30,6 +32,7 @@ class _Header(Settings):
     threshold: float
     moves: bool
     about: dict[str, JsonValue]
+    min_windows: int = 1
 
 
 def pack_model(model: Model) -> bytes:
@@ -42,6 +45,7 @@ def pack_model(model: Model) -> bytes:
         threshold=model.threshold,
         moves=model.moves,
         about=model.about,
+        min_windows=model.min_windows,
     )
     arrays = {
         f"{part}.{name}": value
@@ -49,6 +53,8 @@ def pack_model(model: Model) -> bytes:
         for name, value in getattr(getattr(model, part), "__dict__", {}).items()
         if isinstance(value, np.ndarray)
     }
+    if model.verifier and model.verifier.densities:
+        arrays |= {_DENSITIES + name: array for name, array in model.verifier.densities.arrays().items()}
     if model.references:
         levels = (model.references.descriptors * _GREY_LEVELS).round().clip(0, 255)
         arrays["references.descriptors"] = levels.astype(np.uint8)
@@ -59,12 +65,19 @@ def unpack_model(data: bytes) -> Model:
     """Every size and index is checked, so the model is safe to hand to the kernels."""
     stored, arrays = unpack(data, KIND, VERSION)
     try:
-        header = _Header.model_validate(stored)
+        return _assemble(_Header.model_validate(stored), arrays)
     except ValidationError as error:
         raise ModelError(f"damaged: {first_fault(error)}") from None
+    except KeyError as missing:
+        raise ModelError(f"damaged: the array {missing} is missing") from None
+
+
+def _assemble(header: _Header, arrays: dict[str, NDArray[Any]]) -> Model:
     verifier = references = None
     if header.descriptor:
-        verifier = Verifier(header.descriptor, **_part(arrays, "verifier", Verifier))
+        generative = any(name.startswith(_DENSITIES) for name in arrays)
+        densities = Densities.from_arrays(arrays, _DENSITIES) if generative else None
+        verifier = Verifier(header.descriptor, **_part(arrays, "verifier", Verifier), densities=densities)
     if (levels := arrays.get("references.descriptors")) is not None:
         require_array("descriptors", levels, np.uint8, None, None)
         arrays["references.descriptors"] = levels / _GREY_LEVELS
@@ -79,12 +92,10 @@ def unpack_model(data: bytes) -> Model:
         header.moves,
         references,
         header.about,
+        header.min_windows,
     )
 
 
 def _part(arrays: Mapping[str, NDArray[Any]], part: str, holder: type[Any]) -> dict[str, Any]:
-    names = [field.name for field in fields(holder) if field.name not in _Header.model_fields]
-    try:
-        return {name: arrays[f"{part}.{name}"] for name in names}
-    except KeyError as missing:
-        raise ModelError(f"damaged: the array {missing} is missing") from None
+    names = [field.name for field in fields(holder) if get_origin(field.type) is get_origin(NDArray[Any])]
+    return {name: arrays[f"{part}.{name}"] for name in names}

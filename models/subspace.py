@@ -59,5 +59,5 @@ class Subspace:
         return {part.name: getattr(self, part.name) for part in fields(self)}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(*(np.asarray(arrays[part.name], np.float32) for part in fields(cls)))
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "") -> Self:
+        return cls(*(np.asarray(arrays[prefix + part.name], np.float32) for part in fields(cls)))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightd.models.checks import require, require_array
+from sightd.models.densities import Densities
 from sightd.models.descriptor import Descriptor
 
 MAX_HINGES = 256
@@ -15,7 +16,8 @@ MAX_HINGES = 256
 class Verifier:
     """Functions of a candidate's descriptor `x`, which has a 1 appended for their biases.
 
-    The candidate's score is `weights @ x + slopes @ max(hinges @ x, 0)`. With no hinges it is linear.
+    The candidate's score is `weights @ x + slopes @ max(hinges @ x, 0)`, plus that of its `densities`. With
+    neither hinges nor densities it is linear.
     """
 
     descriptor: Descriptor
@@ -27,6 +29,7 @@ class Verifier:
     """(hinges,)"""
     refiner: NDArray[np.float32]
     """(4, length + 1): how far to move its centre, in widths and heights, and the logs of its growth."""
+    densities: Densities | None = None
 
     def __post_init__(self) -> None:
         length = self.descriptor.length + 1
@@ -35,5 +38,7 @@ class Verifier:
         require(count <= MAX_HINGES, f"its verifier has more than {MAX_HINGES} hinges")
         require_array("slopes", self.slopes, np.float32, count)
         require_array("refiner", self.refiner, np.float32, 4, length)
+        if self.densities:
+            require_array("mean", self.densities.objects.mean, np.float32, self.descriptor.length)
         for array in (self.weights, self.hinges, self.slopes, self.refiner):
             require(np.abs(array) < 1e12, "a weight is too large")

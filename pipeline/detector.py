@@ -127,6 +127,8 @@ def warm_up(models: Sequence[AnyModel]) -> None:
             blank = np.zeros((side, side), np.uint8)
             Detector([model], min_size=model.height).detect(blank)
             if isinstance(model, Model):
-                verify(model, Pyramid(blank), np.array([[0.0, 0, side, side, 1]]), Effort())
+                verify(
+                    model, Pyramid(blank), np.array([[0.0, 0, side, side, 1]] * model.min_windows), Effort()
+                )
             else:
                 warm_up_haar()

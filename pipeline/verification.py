@@ -1,5 +1,6 @@
 """The second stage: from the windows that a cascade passed to scored boxes, one an object."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ SAME_OBJECT = 0.65
 """Of two candidates that share more of the smaller than this, only the better is an object."""
 
 _BATCH = 256  # Candidates described at once, which bounds memory.
+_MOST_ACCEPTED = 5000  # Windows of a sliding verifier, which bounds the time that grouping takes.
 _LARGEST_CORRECTION = 0.5
 
 
@@ -41,10 +43,32 @@ def gather(hits: Hits) -> Candidates:
     return Candidates(groups[:, :4], groups[:, 4:])
 
 
+def propose(model: Model, pyramid: Pyramid, hits: Hits) -> Candidates:
+    """The groups of windows that a model takes a closer look at."""
+    if model.verifier and model.slides:
+        hits = rescore(model.verifier, pyramid, hits)
+        hits = hits[np.argsort(-hits[:, 4], kind="stable")[:_MOST_ACCEPTED]]
+        hits = hits[hits[:, 4] > 0]
+    boxes, evidence = gather(hits)
+    agreed = evidence[:, 1] > math.log(model.min_windows - 0.5)
+    return Candidates(boxes[agreed], evidence[agreed])
+
+
+def rescore(verifier: Verifier, pyramid: Pyramid, hits: Hits) -> Hits:
+    """The windows with the verifier's score in place of the cascade's."""
+    scored = hits.copy()
+    for start in range(0, len(hits), _BATCH):
+        batch = scored[start : start + _BATCH]
+        batch[:, 4] = judge(verifier, describe(pyramid, batch[:, :4], verifier.descriptor))
+    return scored
+
+
 def judge(verifier: Verifier, descriptors: NDArray[np.float32]) -> NDArray[np.float32]:
     """The verifier's score for each descriptor."""
     bends = np.maximum(_apply(verifier.hinges, descriptors), 0) * verifier.slopes
     scores: NDArray[np.float32] = _apply(verifier.weights[None], descriptors)[:, 0] + bends.sum(axis=1)
+    if verifier.densities:
+        scores += verifier.densities.score(descriptors)
     return scores
 
 
@@ -77,10 +101,10 @@ def suppress(boxes: Boxes, merits: NDArray[np.floating]) -> NDArray[np.intp]:
 
 def verify(model: Model, pyramid: Pyramid, hits: Hits, effort: Effort) -> Detections:
     """All that the cascade let through, best first, whatever its score."""
-    boxes, evidence = gather(hits)
+    boxes, evidence = propose(model, pyramid, hits)
     verdicts = np.zeros(len(boxes), np.float32)
     if model.verifier:
-        effort.windows["verify"] += len(boxes)
+        effort.windows["verify"] += len(hits if model.slides else boxes)
         boxes, verdicts = examine(model.verifier, pyramid, boxes)
     odds = fuse(model.fusion, evidence, verdicts)
     kept = suppress(boxes, odds)

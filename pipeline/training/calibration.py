@@ -22,12 +22,12 @@ from sightd.pipeline.scanner import Scanner, everywhere
 from sightd.pipeline.training.album import Picture, zoomed
 from sightd.pipeline.training.augmentation import mirrored, worsened
 from sightd.pipeline.training.sampling import Sampler
-from sightd.pipeline.verification import examine, fuse, gather, suppress
+from sightd.pipeline.verification import examine, fuse, propose, suppress
 
 GUESS = Fusion(strength=1, support=1, verifier=1, bias=0)
 """Good enough to say which candidates are suppressed, before anything is fitted."""
 
-_VIEWS = (300, 1000)
+_VIEWS, _SLIDING_VIEWS = (300, 1000), (40, 120)
 _KEPT = 60  # The most candidates of one view.
 _REFERENCES = {True: 250, False: 400}
 _THRESHOLDS = np.linspace(0.2, 0.9, 15)
@@ -53,7 +53,8 @@ class _Outcome(NamedTuple):
 
 def calibrate(sampler: Sampler, photos: Sequence[Photo], model: Model) -> Model:
     """The model with its fusions, threshold and references, and its scores on `photos`."""
-    order = np.resize(sampler.random.permutation(len(photos)), np.clip(2 * len(photos), *_VIEWS))
+    count = np.clip(2 * len(photos), *(_SLIDING_VIEWS if model.slides else _VIEWS))
+    order = np.resize(sampler.random.permutation(len(photos)), count)
     scanner = Scanner([model.cascade])
 
     def look(picture: Picture, random: np.random.Generator) -> _View:
@@ -85,7 +86,7 @@ def _look(model: Model, scanner: Scanner, picture: Picture) -> _View:
     shortest = SIZE_MARGIN * float(sizes(picture.boxes)[:, 1].min(initial=np.inf))
     min_size = smallest_size(model, min(smallest_size(model, None, pyramid.height), shortest), pyramid.height)
     (hits,) = scanner.scan(pyramid, [everywhere(min_size, pyramid.width, pyramid.height)], Effort())
-    boxes, evidence = gather(hits)
+    boxes, evidence = propose(model, pyramid, hits)
     refined, verdicts = examine(model.verifier, pyramid, boxes)
     best = np.argsort(-fuse(GUESS, evidence, verdicts))[:_KEPT]
     return _View(

@@ -19,7 +19,7 @@ from sightd.pipeline.pyramid import Pyramid, smallest_size
 from sightd.pipeline.scanner import Scanner, everywhere
 from sightd.pipeline.training.album import Picture, zoomed
 from sightd.pipeline.training.augmentation import in_shape, mirrored
-from sightd.pipeline.verification import examine, fuse, gather
+from sightd.pipeline.verification import examine, fuse, propose
 
 SURE = 0.5
 """A teacher's box with a lower score is a region to ignore."""
@@ -125,7 +125,7 @@ class Notebook:
     def _look(self, grey: Image, regions: NDArray[np.floating]) -> _Seen:
         pyramid = Pyramid(grey)
         [hits] = self._scanner.scan(pyramid, [regions], Effort())
-        boxes, evidence = gather(hits)
+        boxes, evidence = propose(self._model, pyramid, hits)
         refined, verdicts = examine(self._verifier, pyramid, boxes)
         order = np.argsort(-fuse(self._model.fusion, evidence, verdicts))
         return _Seen(pyramid, boxes[order], refined[order], evidence[order])

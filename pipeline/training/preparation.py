@@ -68,7 +68,7 @@ def prepare(
 
 def _handed(sampler: Sampler, photos: Sequence[Photo]) -> bool:
     """Whether the objects all differ from their mirror images in the same way, as text and arrows do."""
-    window, descriptor = sampler.recipe.window, sampler.recipe.descriptor
+    window, descriptor = sampler.recipe.window, sampler.recipe.descriptor.model_copy(update={"kind": "hog"})
 
     def lean(picture: Picture, _: np.random.Generator) -> np.ndarray[tuple[int, ...], np.dtype[np.float32]]:
         original, image = (

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from sightd.models.cascade import CELL, MAX_CELLS, Window
 from sightd.models.descriptor import HOG_CELL, MAX_COLUMNS, MAX_ROWS, Descriptor
+from sightd.models.errors import SightdError
 from sightd.pipeline.boxes import areas, sizes
 from sightd.pipeline.detections import Boxes
 from sightd.pipeline.training.boosting import Boosting
@@ -18,7 +20,30 @@ Progress = Callable[[str, int, int], None]
 _SIDES = (24, 40)  # The range of an object's size in its window, as the side of a square of equal area.
 _UPRIGHT_SIDE = 60
 _CLOSE_UP_SIDE = 56
+_COMPONENTS = {"gaussian": 50, "subspace": 20}
 _ROUNDS = (1 / 96, 1 / 24, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """How the verifier tells objects from the rest."""
+
+    kind: Literal["svm", "logistic", "gaussian", "subspace"] = "svm"
+    pca: int | None = None
+    shared_covariance: bool = False
+
+    def __post_init__(self) -> None:
+        if self.shared_covariance and self.kind != "gaussian":
+            raise SightdError("--shared-covariance is for --verifier gaussian")
+
+    @property
+    def components(self) -> int | None:
+        """Of the space that it is fitted in, unless that is the whole descriptor."""
+        return self.pca or _COMPONENTS.get(self.kind)
+
+    def __str__(self) -> str:
+        shared = ", shared covariance" * self.shared_covariance
+        return f"{self.kind} on {self.components} components{shared}" if self.components else self.kind
 
 
 @dataclass(frozen=True)
@@ -31,6 +56,11 @@ class Options:
     seed: int = 0
     credit: str | None = None
     """Where the photos come from, to be kept in the model."""
+    classifier: Classifier = Classifier()
+    descriptor: Literal["hog", "pixels"] = "hog"
+    cascade: bool = True
+    """Without one, the verifier slides over every window."""
+    min_windows: int = 1
 
 
 @dataclass(frozen=True)
@@ -78,13 +108,13 @@ def choose_recipe(boxes: Boxes, options: Options, cropped: bool) -> Recipe:
     trees = options.trees or (768 if plentiful else 256)
     return Recipe(
         window,
-        _choose_descriptor(aspect, cropped),
+        _choose_descriptor(aspect, cropped).model_copy(update={"kind": options.descriptor}),
         rounds=tuple(sorted({math.ceil(trees * share) for share in _ROUNDS})),
         boosting=Boosting(2, False, 0.4, *((1600, 10000) if plentiful else (400, 4000))),
         positives=int(np.clip(16 * len(boxes), 4000, 24000)),
         negatives=10000 if plentiful else 4000,
         visits=1200 if plentiful else 400,
-        hinges=64 if plentiful else 0,
+        hinges=64 if plentiful and options.cascade and options.classifier == Classifier() else 0,
         tilt=3 if thin else 8,
     )
 

@@ -34,7 +34,7 @@ class Hunt(NamedTuple):
     visits: int
     too_good: float = np.inf
     """The score of a typical object."""
-    condense: Callable[[Hits], Hits] = np.asarray
+    condense: Callable[[Pyramid, Hits], Hits] = lambda _, hits: hits
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Sampler:
                 picture = transposed(picture)  # Few photos must stand for more scenery than they show.
             pyramid = Pyramid(worsened(picture.grey, random))
             (hits,) = scanner.scan(pyramid, [_somewhere(pyramid, cascade, random)], Effort())
-            hits = hunt.condense(hits)
+            hits = hunt.condense(pyramid, hits)
             hits = np.c_[hits, hits[:, 4] + random.exponential(size=len(hits))]
             hits = hits[np.argsort(-hits[:, 5])[: 100 * each]]
             hits = hits[~on_labels(hits, picture, aspect)]

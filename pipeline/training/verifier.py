@@ -1,13 +1,13 @@
 """Training the verifier, on copies of the objects and on what the finished cascade mistakes for them."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Ridge, SGDClassifier
+from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPClassifier
 
 from sightd.models.descriptor import Descriptor
@@ -19,13 +19,17 @@ from sightd.pipeline.detections import Boxes
 from sightd.pipeline.pyramid import Pyramid
 from sightd.pipeline.scanner import Hits
 from sightd.pipeline.training.augmentation import in_shape, shaken
-from sightd.pipeline.training.cascade import Grown
+from sightd.pipeline.training.cascade import Grown, open_cascade
+from sightd.pipeline.training.classifiers import fit_rule
+from sightd.pipeline.training.recipe import Classifier, Options
 from sightd.pipeline.training.sampling import Hunt, Sampler
-from sightd.pipeline.verification import gather
+from sightd.pipeline.verification import gather, judge, rescore
 
 _SHIFT, _ZOOM = 0.08, 0.2  # How far off a candidate is: in sides of a square of its area, and in octaves.
 _MOST_WINDOWS = 5000  # Of one photo, to be grouped.
-_EPOCHS, _ALPHA, _SVM_ALPHA, _RIDGE = 8, 0.01, 1e-3, 100
+_TRIED_WINDOWS = 2000  # Of one photo, by a verifier that has no cascade before it.
+_MINING_ROUNDS, _SHARPNESS = 2, 10
+_EPOCHS, _ALPHA, _RIDGE = 8, 0.01, 100
 
 Floats = NDArray[np.float32]
 
@@ -39,12 +43,24 @@ class Evidence(NamedTuple):
     """(positives, 4): what the refiner should say."""
 
 
+def train_verifier(sampler: Sampler, photos: Sequence[Photo], grown: Grown, options: Options) -> Verifier:
+    recipe, evidence = sampler.recipe, collect_evidence(sampler, photos, grown)
+
+    def fitted() -> Verifier:
+        sampler.progress("fitting the verifier", 0, 1)
+        return fit_verifier(evidence, recipe.descriptor, options.classifier, recipe.hinges, options.seed)
+
+    if not len(grown.cascade) and options.classifier.kind != "subspace":
+        for _ in range(_MINING_ROUNDS):
+            evidence = add_false_alarms(evidence, sampler, photos, fitted(), recipe.negatives)
+    return fitted()
+
+
 def collect_evidence(sampler: Sampler, photos: Sequence[Photo], grown: Grown) -> Evidence:
     recipe, cascade = sampler.recipe, grown.cascade
     aspect = recipe.window.width / recipe.window.height
 
-    def described(pyramid: Pyramid, boxes: Boxes) -> NDArray[np.float16]:
-        return describe(pyramid, boxes, recipe.descriptor).astype(np.float16)
+    described = _describer(recipe.descriptor)
 
     def take(scene: Pyramid, box: Boxes, random: np.random.Generator) -> tuple[NDArray[np.float16], Floats]:
         seen = shaken(in_shape(box, aspect), _SHIFT * aspect**0.5, _ZOOM, random)
@@ -53,7 +69,9 @@ def collect_evidence(sampler: Sampler, photos: Sequence[Photo], grown: Grown) ->
     positives, corrections = map(
         np.concatenate, zip(*sampler.copies(photos, 3 * recipe.positives // 2, take), strict=True)
     )
-    hunt = Hunt(cascade, 4 * recipe.negatives, 2 * recipe.visits, grown.typical_score, _candidates)
+    hunt = Hunt(cascade, recipe.negatives, recipe.visits)
+    if len(cascade):
+        hunt = Hunt(cascade, 4 * recipe.negatives, 2 * recipe.visits, grown.typical_score, _candidates)
     negatives, _ = sampler.negatives(photos, hunt, described)
     while len(negatives) < hunt.wanted / 20 and len(hunt.cascade):  # A shorter cascade makes more mistakes.
         hunt = hunt._replace(cascade=cascade.first(len(hunt.cascade) // 4), visits=recipe.visits)
@@ -62,14 +80,32 @@ def collect_evidence(sampler: Sampler, photos: Sequence[Photo], grown: Grown) ->
     return Evidence(descriptors, np.arange(len(descriptors)) < len(positives), corrections)
 
 
+def add_false_alarms(
+    evidence: Evidence, sampler: Sampler, photos: Sequence[Photo], verifier: Verifier, wanted: int
+) -> Evidence:
+    """The evidence, and the windows that a verifier with no cascade before it most takes for objects."""
+
+    def try_some(pyramid: Pyramid, hits: Hits) -> Hits:
+        # Sharpened, so that the draw by score leaves few easy windows among them.
+        return rescore(verifier, pyramid, hits[:: len(hits) // _TRIED_WINDOWS + 1]) * (1, 1, 1, 1, _SHARPNESS)
+
+    typical = _SHARPNESS * float(np.median(judge(verifier, evidence.descriptors[evidence.positive])))
+    hunt = Hunt(open_cascade(sampler.recipe.window), wanted, sampler.recipe.visits, typical, try_some)
+    negatives, _ = sampler.negatives(photos, hunt, _describer(verifier.descriptor))
+    descriptors = np.concatenate([evidence.descriptors, negatives], dtype=np.float32)
+    return Evidence(descriptors, np.pad(evidence.positive, (0, len(negatives))), evidence.corrections)
+
+
 def corrections_between(seen: Boxes, true: Boxes) -> Floats:
     """What a refiner must say to turn each box into its true one."""
     moves, growths = (centres(true) - centres(seen)) / sizes(seen), np.log(sizes(true) / sizes(seen))
     return np.concatenate([moves, growths], axis=1, dtype=np.float32)
 
 
-def fit_verifier(evidence: Evidence, descriptor: Descriptor, hinges: int, seed: int) -> Verifier:
-    """A linear SVM on the descriptor and on `hinges` rectified projections of it, and a ridge regression."""
+def fit_verifier(
+    evidence: Evidence, descriptor: Descriptor, classifier: Classifier, hinges: int, seed: int
+) -> Verifier:
+    """A classifier on the descriptor and on `hinges` rectified projections of it, and a ridge regression."""
     mean = evidence.descriptors.mean(axis=0)
     centred = evidence.descriptors - mean
 
@@ -78,15 +114,16 @@ def fit_verifier(evidence: Evidence, descriptor: Descriptor, hinges: int, seed: 
 
     planes, offsets = _find_hinges(centred, evidence.positive, hinges, seed)
     inputs = np.c_[centred, np.maximum(centred @ planes.T + offsets, 0)]
-    svm = SGDClassifier(alpha=_SVM_ALPHA, average=True, max_iter=6, tol=None, random_state=seed)
-    weights, slopes = np.split(svm.fit(inputs, evidence.positive).coef_, [descriptor.length], axis=1)
+    rule = fit_rule(inputs, evidence.positive, classifier, seed)
+    weights, slopes = np.split(rule.weights[None], [descriptor.length], axis=1)
     ridge = Ridge(_RIDGE, solver="cholesky").fit(centred[: len(evidence.corrections)], evidence.corrections)
     return Verifier(
         descriptor,
-        uncentred(weights, svm.intercept_)[0],
+        uncentred(weights, np.array([rule.bias]))[0],
         uncentred(planes, offsets),
         slopes[0].astype(np.float32),
         uncentred(ridge.coef_, ridge.intercept_),
+        rule.densities.moved(mean) if rule.densities else None,
     )
 
 
@@ -100,6 +137,10 @@ def _find_hinges(inputs: Floats, positive: NDArray[np.bool_], count: int, seed: 
     return perceptron.coefs_[0].T, perceptron.intercepts_[0]
 
 
-def _candidates(hits: Hits) -> Hits:
+def _describer(descriptor: Descriptor) -> Callable[[Pyramid, Boxes], NDArray[np.float16]]:
+    return lambda pyramid, boxes: describe(pyramid, boxes, descriptor).astype(np.float16)
+
+
+def _candidates(_: Pyramid, hits: Hits) -> Hits:
     boxes, evidence = gather(hits[np.argsort(-hits[:, 4])[:_MOST_WINDOWS]])
     return np.column_stack([boxes, np.sinh(evidence[:, 0])])

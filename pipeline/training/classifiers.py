@@ -1,0 +1,102 @@
+"""The ways in which a verifier can tell objects from the rest."""
+
+import logging
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.covariance import ShrunkCovariance
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+
+from sightd.models.densities import Densities
+from sightd.models.subspace import Floats, Subspace
+from sightd.pipeline.training.recipe import Classifier
+from sightd.pipeline.training.subspaces import fit_subspace
+
+log = logging.getLogger(__name__)
+
+_PCA_EXAMPLES = 12_000
+_SVM_ALPHA, _SVM_EPOCHS, _SVM_STEPS = 1e-3, 6, 100_000
+_SHRINKAGE = 1e-3  # Keeps a covariance invertible however few the examples.
+_MISSED = 0.05  # The share of its own examples that the subspace model scores under zero.
+
+
+class Rule(NamedTuple):
+    """A score, `weights @ x + bias` plus that of the densities, which is positive for an object."""
+
+    weights: Floats
+    bias: float
+    densities: Densities | None = None
+
+
+def fit_rule(inputs: Floats, positive: NDArray[np.bool_], classifier: Classifier, seed: int) -> Rule:
+    if classifier.components is None:
+        return fit_plane(inputs, positive, classifier, seed)
+    if classifier.kind == "subspace":
+        return _fit_eigenmodel(inputs[positive], classifier.components)
+    space = principal_components(inputs, classifier.components)
+    coefficients = inputs @ space.basis.T - space.basis @ space.mean
+    if classifier.kind == "gaussian" and not classifier.shared_covariance:
+        return _fit_gaussians(space, coefficients, positive)
+    # Li and Zahr's fold: w @ (basis @ (x - mean)) is (w @ basis) @ x plus a constant.
+    reduced = fit_plane(coefficients, positive, classifier, seed)
+    weights = reduced.weights @ space.basis
+    return Rule(weights, reduced.bias - float(weights @ space.mean))
+
+
+def fit_plane(inputs: Floats, positive: NDArray[np.bool_], classifier: Classifier, seed: int) -> Rule:
+    """A linear rule. The inputs should be centred, or the descent is slow."""
+    if classifier.kind == "svm":
+        epochs = max(_SVM_EPOCHS, _SVM_STEPS // len(inputs))
+        plane = SGDClassifier(alpha=_SVM_ALPHA, average=True, max_iter=epochs, tol=None, random_state=seed)
+    elif classifier.kind == "logistic":
+        plane = LogisticRegression(C=1 / (_SVM_ALPHA * len(inputs)))
+    else:
+        plane = LinearDiscriminantAnalysis("lsqr", _SHRINKAGE, priors=[0.5, 0.5])
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        plane.fit(inputs, positive)
+    return Rule(plane.coef_[0], float(plane.intercept_[0]))
+
+
+def principal_components(inputs: Floats, count: int) -> Subspace:
+    space = fit_subspace(inputs[:: len(inputs) // _PCA_EXAMPLES + 1], count)
+    if len(space.basis) < count:
+        log.warning("the examples have only %d principal components, not %d", len(space.basis), count)
+    return space
+
+
+def _fit_eigenmodel(positives: Floats, components: int) -> Rule:
+    space = principal_components(positives, components)
+    scores = space.score(positives)
+    gain = _gain(scores)
+    bias = -gain * float(np.quantile(scores, _MISSED))
+    return Rule(np.zeros_like(space.mean), bias, Densities(space, None, gain))
+
+
+def _fit_gaussians(space: Subspace, coefficients: Floats, positive: NDArray[np.bool_]) -> Rule:
+    """The log-odds with equal priors. The classes share a span and a noise, so the residual cancels."""
+
+    def gaussian(own: Floats) -> Subspace:
+        fitted = ShrunkCovariance(store_precision=False, shrinkage=_SHRINKAGE).fit(own.astype(float))
+        variances, directions = np.linalg.eigh(fitted.covariance_)
+        return Subspace.from_arrays(
+            {
+                "mean": space.mean + fitted.location_ @ space.basis,
+                "basis": directions.T[::-1] @ space.basis,
+                "variances": np.maximum(variances[::-1], 1e-9),
+                "noise": np.ones(()),
+            }
+        )
+
+    objects, others = gaussian(coefficients[positive]), gaussian(coefficients[~positive])
+    volumes = float(np.log(others.variances / objects.variances).sum()) / 2
+    gain = _gain(Densities(objects, others, 1).score(space.mean + coefficients[positive] @ space.basis))
+    return Rule(np.zeros_like(space.mean), gain * volumes, Densities(objects, others, gain))
+
+
+def _gain(scores: Floats) -> float:
+    low, high = np.quantile(scores, (0.25, 0.75))
+    return 1 / max(float(high - low), 1)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -37,6 +38,10 @@ def evaluate(
         typer.Option(metavar="T", help="Where to read precision and recall. Default: the model's."),
     ] = None,
     no_verifier: Annotated[bool, typer.Option("--no-verifier", help="Score the cascade alone.")] = False,
+    min_windows: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=100, help="How many windows must agree. Default: the model's."),
+    ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw curves and the worst mistakes here.")
     ] = None,
@@ -57,6 +62,10 @@ def evaluate(
     loaded = load_model(model)
     if no_verifier and isinstance(loaded, Model):
         loaded = loaded.without_verifier()
+    if min_windows:
+        if not isinstance(loaded, Model):
+            raise SightdError("--min-windows doesn't apply to a Haar cascade; raise its --threshold")
+        loaded = replace(loaded, min_windows=min_windows)
     labelled = read_dataset(dataset, "test", label, usual_label=loaded.label)
     photos = [staged(crop, loaded) for crop in labelled.photos] if labelled.cropped else [*labelled.photos]
     photos += [photo for folder in backgrounds or [] for photo in read_backgrounds(folder, "test")]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from sightd.pipeline.training.recipe import Progress
 
 app = typer.Typer()
+
+
+def _verifying(text: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, help=text, case_sensitive=False, rich_help_panel="Verifier", **limits)
 
 
 @app.command()
@@ -42,6 +46,20 @@ def train(
     trees: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=8192, help="The cascade's length.")
     ] = None,
+    verifier: Annotated[
+        Literal["svm", "logistic", "gaussian", "subspace"], _verifying("How it tells objects from the rest.")
+    ] = "svm",
+    descriptor: Annotated[Literal["hog", "pixels"], _verifying("What it sees of a candidate.")] = "hog",
+    pca: Annotated[
+        int | None, _verifying("Fit it on K principal components.", metavar="K", min=1, max=512)
+    ] = None,
+    shared_covariance: Annotated[
+        bool, _verifying("One covariance for both Gaussians, which is linear.", "--shared-covariance")
+    ] = False,
+    no_cascade: Annotated[bool, _verifying("Slide it over every window. Slow.", "--no-cascade")] = False,
+    min_windows: Annotated[
+        int, _verifying("How many windows must agree on an object.", metavar="N", min=1, max=100)
+    ] = 1,
     credit: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Where the photos come from, to keep in the model.")
     ] = None,
@@ -52,18 +70,33 @@ def train(
     _check_writable(out)
     if features == "haar" and (moves or height or trees):
         raise SightdError("--moves, --height and --trees don't apply to --features haar")
+    verifying = (verifier, descriptor, min_windows) != ("svm", "hog", 1)
+    if features == "haar" and (verifying or pca or shared_covariance or no_cascade):
+        raise SightdError("a model of --features haar has no verifier, so a verifier's options don't apply")
+    if no_cascade and trees:
+        raise SightdError("--trees doesn't apply with --no-cascade")
 
     from sightd.models.catalog import save_model
     from sightd.pipeline.datasets import read_backgrounds, read_dataset
     from sightd.pipeline.training import trainer
     from sightd.pipeline.training.haar import train_haar
-    from sightd.pipeline.training.recipe import Options
+    from sightd.pipeline.training.recipe import Classifier, Options
 
+    options = Options(
+        height=height,
+        trees=trees,
+        moves=moves,
+        seed=seed,
+        credit=credit,
+        classifier=Classifier(verifier, pca, shared_covariance),
+        descriptor=descriptor,
+        cascade=not no_cascade,
+        min_windows=min_windows,
+    )
     labelled = read_dataset(dataset, "train", label)
     scenery = [photo for folder in backgrounds or [] for photo in read_backgrounds(folder)]
     photos, objects = len(labelled.photos), sum(len(photo.boxes) for photo in labelled.photos)
     _say(f"Read {dataset} ({labelled.origin}): {objects:,} of {labelled.label} in {photos:,} photos")
-    options = Options(height=height, trees=trees, moves=moves, seed=seed, credit=credit)
     with _progress() as progress:
         model = (train_haar if features == "haar" else trainer.train)(labelled, scenery, options, progress)
     save_model(model, out)

@@ -100,6 +100,7 @@ def _read(name: str) -> tuple["AnyModel", dict[str, Any]]:
         parts = {"features": "Haar", "stages": len(model.stages), "trees": trees, "verifier": None}
     else:
         parts = {"features": "gradient channels", "trees": len(model.cascade), "verifier": _verifier(model)}
+        parts["min_windows"] = model.min_windows
     return model, {
         "name": name,
         "label": model.label,
@@ -115,18 +116,28 @@ def _read(name: str) -> tuple["AnyModel", dict[str, Any]]:
 def _verifier(model: "Model") -> str | None:
     if not model.verifier:
         return None
-    descriptor, hinges = model.verifier.descriptor, len(model.verifier.hinges)
-    shape = f"linear with {hinges} hinges" if hinges else "linear"
-    return f"{shape}, on {descriptor.columns}x{descriptor.rows} {descriptor.kind} cells"
+    descriptor, densities, hinges = model.verifier.descriptor, model.verifier.densities, model.verifier.hinges
+    form = f"linear with {len(hinges)} hinges" if len(hinges) else "linear"
+    if densities:
+        form = (
+            f"{'quadratic' if densities.others else 'subspace'} of {len(densities.objects.basis)} components"
+        )
+    return f"{form}, on {descriptor.columns}x{descriptor.rows} {descriptor.kind} cells"
 
 
 def _drawing(model: "AnyModel", name: str) -> bytes:
     from sightd.models.model import Model
+    from sightd.pipeline.evaluation.eigenpictures import draw_pixel_weights, draw_subspaces
     from sightd.pipeline.evaluation.weights import draw_hog_weights
 
     if not isinstance(model, Model) or not model.verifier:
         raise SightdError(f"{name} has no verifier to draw")
-    return draw_hog_weights(model.verifier.weights, model.verifier.descriptor)
+    verifier = model.verifier
+    if verifier.densities:
+        return draw_subspaces(verifier.densities.spaces, verifier.descriptor)
+    if verifier.descriptor.kind == "pixels":
+        return draw_pixel_weights(verifier.weights, verifier.descriptor)
+    return draw_hog_weights(verifier.weights, verifier.descriptor)
 
 
 def _outline(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:

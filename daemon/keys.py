@@ -46,6 +46,10 @@ class DaemonKey(_KeyFile):
     allow: dict[str, Key] = {}
     """The clients that may connect: name and public key."""
 
+    def extends(self, earlier: Self) -> bool:
+        """Whether everyone who could connect before still can."""
+        return self.secret == earlier.secret and set(self.allow.values()) >= set(earlier.allow.values())
+
 
 class ClientKey(_KeyFile):
     daemon: Key

@@ -83,6 +83,10 @@ class Daemon:
                 config = await asyncio.to_thread(self._read_config)
                 _refuse_what_needs_a_restart(self.config, config)
                 key, setups = load_key(config), await asyncio.to_thread(load_setups, config)
+                if key and self._network.key and not key.extends(self._network.key):
+                    raise SightdError(
+                        "key_file: withdrawing a key needs a restart, which disconnects its holder"
+                    )
             except SightdError as error:
                 self.metrics.reloads.labels("refused").inc()
                 log.error("reload refused, nothing changed: %s", error)

@@ -115,7 +115,7 @@ class Pool:
         await self._until(lambda: len(self.ready()) >= count)
 
     async def prepare(self, files: Files) -> None:
-        """Have workers load these models, by digest, beside the ones they use; return once one of them has."""
+        """Have workers load these models beside the ones they use; return once one of them has."""
         self._offer({**self._files, **files})
         await self._until(
             lambda: not (ready := self.ready()) or any(one.hello.models >= files.keys() for one in ready)

@@ -115,8 +115,42 @@ def test_a_password_comes_from_systemd_or_else_from_beside_the_config(load, tmp_
     assert load(text).mqtt.password.get_secret_value() == "credential"
 
 
-VALUES = ["1", "-1", "1e999", "nan", "true", '""', '"x"', '"\\u0000"', '"~x/y"', '"a\\nb"', "[]", "[[]]", "{}", "{A = 1}", "[{A = 1}]", "2027-01-01"]  # fmt: skip
-KEYS = ["source", "models", "zones", "lines", "masks", "password_file", "state_dir", "workers", "cameras", "mqtt", "web", "galleries", "zones.a", "mqtt.url", "events.address", "X"]  # fmt: skip
+VALUES = [
+    "1",
+    "-1",
+    "1e999",
+    "nan",
+    "true",
+    '""',
+    '"x"',
+    '"\\u0000"',
+    '"~x/y"',
+    '"a\\nb"',
+    "[]",
+    "[[]]",
+    "{}",
+    "{A = 1}",
+    "[{A = 1}]",
+    "2027-01-01",
+]
+KEYS = [
+    "source",
+    "models",
+    "zones",
+    "lines",
+    "masks",
+    "password_file",
+    "state_dir",
+    "workers",
+    "cameras",
+    "mqtt",
+    "web",
+    "galleries",
+    "zones.a",
+    "mqtt.url",
+    "events.address",
+    "X",
+]
 SETTINGS = st.builds("\n{} = {}\n".format, st.sampled_from(KEYS), st.sampled_from(VALUES))
 
 

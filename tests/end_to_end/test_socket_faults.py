@@ -1,0 +1,178 @@
+"""Subscribers, workers and daemons that stop, restart or lie."""
+
+import os
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from sightd.daemon.control import ask
+from sightd.daemon.events.client import Client
+from sightd.daemon.keys import make_keys
+from tests.clips import pacing, write_clip
+from tests.fake_worker import FakeWorker
+from tests.servers import SIGHTD, Daemon, free_port, need, sightd, wait_until
+
+CAMERA = 'min_size = 80\nloop = true\ncameras.door.source = "walk.mp4"\n'
+
+
+@pytest.fixture(autouse=True)
+def clip(tmp_path):
+    return write_clip(tmp_path / "walk.mp4", pacing())
+
+
+def workers(daemon):
+    return ask(daemon.state_dir, "status")["workers"]
+
+
+def wait_for_frames(daemon, count=3):
+    def processed():
+        return sum(camera["frames"]["processed"] for camera in ask(daemon.state_dir, "status")["cameras"])
+
+    enough = processed() + count
+    daemon.wait_until(lambda: processed() >= enough, "frames to be processed", timeout=150)
+
+
+def test_a_worker_that_dies_hangs_or_lies_is_replaced(start_daemon):
+    daemon = start_daemon(config=CAMERA + "workers.count = 2")
+    daemon.wait_until(lambda: len(workers(daemon)) == 2, "two workers", timeout=150)
+    dead, hung = (psutil.Process(worker["pid"]) for worker in workers(daemon))
+    hung.suspend()
+    wait_for_frames(daemon)
+    dead.kill()
+    wait_until(lambda: not hung.is_running(), "the hung worker to be killed")
+    wait_for_frames(daemon)
+    with FakeWorker(f"ipc://{daemon.state_dir}/run/workers.sock", answer=lambda job: "rubbish"):
+        daemon.wait_for_output("sent a bad message")
+    daemon.wait_until(lambda: len(workers(daemon)) == 2, "two new workers")
+    wait_for_frames(daemon)
+    for reason in "died", "timeout", "invalid":
+        assert daemon.metric("sightd_worker_failures_total", reason=reason) >= 1
+
+    orphans = psutil.Process(daemon.pid).children()
+    daemon.signal(signal.SIGKILL)
+    wait_until(lambda: all(map(has_ended, orphans)), "the workers to follow the daemon")
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_second_daemon_is_refused_and_a_stopped_subscriber_catches_up(
+    tmp_path, start_daemon, start_process, subscribe
+):
+    daemon = start_daemon(config=CAMERA)
+    healthy = subscribe(daemon.events)
+    stopped = start_process(*SIGHTD, "watch", "--events", daemon.events, "--json", "--since", 0)
+    stopped.wait_for_output('"online"', timeout=150)
+    stopped.signal(signal.SIGSTOP)
+
+    second = sightd(*daemon.command[len(SIGHTD) :])
+    assert second.returncode == 1
+    assert (
+        second.stderr == f"sightd: another sightd is already running on the state folder {daemon.state_dir}\n"
+    )
+    ask(daemon.state_dir, "pause", camera="door")
+    last = healthy.wait_for(type="offline")["seq"]
+
+    stopped.signal(signal.SIGCONT)
+    stopped.wait_for_output('"offline"')
+    with Client(daemon.events, since=0) as late:
+        assert [late.receive(60)["seq"] for _ in range(last)] == list(range(1, last + 1))
+
+
+def test_subscribers_and_remote_workers_outlast_a_restart(tmp_path, start_daemon, start_process, subscribe):
+    address = f"tcp://127.0.0.1:{free_port()}"
+    worker = start_process(*SIGHTD, "worker", "--connect", address)
+    daemon = start_daemon(config=CAMERA + f'workers = {{count = 0, listen = "{address}"}}')
+    subscriber = subscribe(daemon.events)
+    before = subscriber.wait_for(type="new", timeout=150)
+    daemon.start()
+    after = subscriber.wait_for(type="new")
+    assert (after["log"], after["seq"] > before["seq"], after["id"] > before["id"]) == (
+        before["log"],
+        True,
+        True,
+    )
+    assert worker.stop() == 0
+    daemon.wait_for_output(" left")
+    assert daemon.metric("sightd_workers", kind="remote") == 0
+
+
+def test_overloaded_cameras_get_equal_shares_of_their_newest_frames(start_daemon):
+    address, names = f"tcp://127.0.0.1:{free_port()}", ["a", "b", "c", "d"]
+    cameras = "".join(f'cameras.{name} = {{source = "walk.mp4", motion = false}}\n' for name in names)
+    daemon = start_daemon(config=f'loop = true\n{cameras}workers = {{count = 0, listen = "{address}"}}')
+    with FakeWorker(address, delay=0.075):  # a third of what they need
+        wait_for_frames(daemon, 60)
+        reports = ask(daemon.state_dir, "status")["cameras"]
+    shares = [report["frames"]["processed"] for report in reports]
+    assert max(shares) - min(shares) <= 2
+    assert all(report["frames"]["dropped"] > report["frames"]["processed"] for report in reports)
+    assert max(report["latency_ms"]["p50"] for report in reports) < 1000  # a queue would hold seconds
+
+
+@pytest.fixture
+def two_hosts(cleanup):
+    """Two network namespaces, with 192.0.2.1 and 192.0.2.2 on a link called `wire`. Returns their names."""
+    names = [f"sightd-test-{os.getpid()}-{side}" for side in "ab"]
+    for name in names:
+        if subprocess.run([need("ip"), "netns", "add", name], capture_output=True).returncode:
+            pytest.skip("making network namespaces needs root")
+        cleanup.callback(ip, f"netns delete {name}")
+    ip(f"-n {names[0]} link add name wire type veth peer name wire netns {names[1]}")
+    for number, name in enumerate(names, 1):
+        ip(f"-n {name} address add 192.0.2.{number}/24 dev wire")
+        ip(f"-n {name} link set dev wire up")
+        ip(f"-n {name} link set dev lo up")
+    return names
+
+
+def ip(command):
+    subprocess.run([need("ip"), *command.split()], check=True)
+
+
+def test_another_machine_needs_a_listed_key_and_survives_a_cut_link(
+    tmp_path, two_hosts, cleanup, start_process
+):
+    here, there = ([need("ip"), "netns", "exec", name] for name in two_hosts)
+    key_file, barn = make_keys(tmp_path, ["barn"])
+    only_barn = key_file.read_text()
+    _, shed = make_keys(tmp_path, ["shed"])
+    with_shed = key_file.read_text()
+    key_file.write_text(only_barn)
+    address, events = "tcp://192.0.2.1:7000", "tcp://192.0.2.1:7001"
+    settings = f'key_file = "daemon.key"\nworkers = {{count = 0, listen = "{address}"}}'
+    daemon = cleanup.enter_context(Daemon(tmp_path, config=CAMERA + settings))
+    daemon.command = [*here, *daemon.command, "--events", events]
+    daemon.start(wait=False).wait_for_output("workers on")
+
+    def join(*key):
+        return start_process(*there, *SIGHTD, "worker", "--connect", address, *key)
+
+    def watch(*key):
+        return start_process(*there, *SIGHTD, "watch", "--events", events, "--json", "frame/", *key)
+
+    worker, unlisted, keyless = join("--key", barn), join("--key", shed), join()
+    subscriber, stranger = watch("--key", barn), watch()
+    subscriber.wait_for_output('"detections"', timeout=150)
+    assert (unlisted.process.wait(60), keyless.process.wait(60)) == (1, 1)
+    assert "not on the daemon's allow-list" in unlisted.output
+    assert "give --key" in keyless.output
+
+    ip(f"-n {two_hosts[1]} link set dev wire down")
+    daemon.wait_until(lambda: not workers(daemon), "the worker to be given up")
+    worker.wait_for_output("waiting for the daemon")
+    ip(f"-n {two_hosts[1]} link set dev wire up")
+    wait_for_frames(daemon)
+    assert '"type"' not in stranger.output
+
+    key_file.write_text(with_shed)
+    ask(daemon.state_dir, "reload")
+    unlisted.start().wait_for_output("working for")
+    key_file.write_text(only_barn)
+    assert "withdrawing a key needs a restart" in daemon.ask("reload").stderr

@@ -10,30 +10,20 @@ import cv2
 import zmq
 import zmq.asyncio
 
-from sightd.daemon.config import load_config
 from sightd.daemon.events.text import describe
 from sightd.daemon.service import Daemon
+from sightd.daemon.trial import trial_daemon
 from sightd.pipeline.drawing import draw_detections
 
 if TYPE_CHECKING:
     from sightd.daemon.lookout import Sight
 
 CLIP = Path(__file__).parent / "assets/demo.mp4"
-ANY_PORTS = {
-    "events": {"address": "tcp://127.0.0.1:0", "replay": "tcp://127.0.0.1:0"},
-    "metrics": "127.0.0.1:0",
-}
 
 
 async def run_demo(web: bool) -> None:
     print("Watching a clip of PETS 2009 (University of Reading) as if it were a camera.", flush=True)
-    with tempfile.TemporaryDirectory(prefix="sightd-demo-") as state_dir:
-        settings = {
-            "state_dir": state_dir,
-            "cameras": {"demo": {"source": str(CLIP), "loop": web}},
-            **ANY_PORTS,
-        }
-        daemon = Daemon(lambda: load_config(None, settings | ({"web": "127.0.0.1:0"} if web else {})))
+    with trial_daemon({"demo": {"source": str(CLIP), "loop": web}}, web=web) as daemon:
         audience = _Audience(daemon)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(audience.follow())

@@ -61,3 +61,30 @@ def check(path: object, reports: Sequence[dict[str, Any]]) -> str:
             (camera["name"], camera["source"], ", ".join(camera["labels"]), camera.get("error", video))
         )
     return "\n".join([f"{path} is valid", table(rows) or "it has no cameras"])
+
+
+def capacity(report: dict[str, Any]) -> str:
+    stages, cameras = report["ms_a_frame"], report["cameras"]
+    total = sum(stages.values())
+    rows = [
+        (stage, f"{ms:6.2f} ms", f"{ms / total:4.0%}") for stage, ms in [*stages.items(), ("total", total)]
+    ]
+    limit = {
+        "cores": f"on its {report['cores']} cores",
+        "event loop": "in one daemon, which tracks on one core; more daemons can use the other cores",
+        "cameras": "in one daemon, which is its limit",
+    }
+    lines = [
+        "{source}: {size[0]}x{size[1]} at {fps:g} fps".format(**report)
+        + f", for {', '.join(report['labels'])}",
+        "",
+        table([("STAGE", "A FRAME", "SHARE"), *rows]),
+        "",
+        f"One such camera takes {report['cores_a_camera']:.1%} of a core.",
+        f"This machine can carry {cameras} {limit[report['limit']]}.",
+    ]
+    if report["dropped"] > 0.02:
+        lines.append(
+            f"Even alone it dropped {report['dropped']:.0%} of its frames: raise --min-size, or set --fps."
+        )
+    return "\n".join(lines)

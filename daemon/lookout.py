@@ -12,7 +12,7 @@ from sightd.daemon.events.feed import Feed
 from sightd.daemon.metrics import CameraMetrics
 from sightd.daemon.setups import Setup
 from sightd.daemon.workers import patches
-from sightd.daemon.workers.pool import JobFailed, Member, Pool
+from sightd.daemon.workers.pool import JobFailed, JobOverdue, Member, Pool
 from sightd.daemon.workers.protocol import MOST_REGIONS, Job
 from sightd.pipeline.detections import Detections
 from sightd.pipeline.detector import Detector
@@ -96,8 +96,8 @@ class Lookout:
             pixels = patches.cut(plan.luma, job.patches)
             result = await self._pool.search(worker, job, pixels, self._setup.labels, self._patience)
         except JobFailed as failure:
-            # The job may simply be long, and must get through in the end.
-            self._patience = min(3 * self._patience, MOST_PATIENCE)
+            if isinstance(failure, JobOverdue):  # a long job must get through in the end
+                self._patience = min(3 * self._patience, MOST_PATIENCE)
             self._complain(failure)
             return None
         self._patience = min(max(4 * worker.trips[-1], self._patience / 2, LEAST_PATIENCE), MOST_PATIENCE)

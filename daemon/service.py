@@ -148,8 +148,8 @@ class Daemon:
         self.metrics.registry.register(self.hub.metrics)
         stack.callback(self._close_cameras)
         await stack.enter_async_context(self.tasks)
-        self._crew = Crew(local, self.tasks, self._pool.exited)
-        self._pool.replace, self.metrics.processes.worker_pids = self._crew.replace, self._crew.pids
+        self._crew = Crew(local, self.tasks, self._pool)
+        self.metrics.processes.worker_pids = self._crew.pids
         self._crew.resize(_worker_count(config))
 
     async def _open_to_admins(self, stack: AsyncExitStack) -> None:

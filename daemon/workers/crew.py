@@ -3,24 +3,30 @@
 import asyncio
 import logging
 import os
+import signal
 import sys
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import Callable
 from contextlib import suppress
+
+from sightd.daemon.workers.pool import Pool
 
 log = logging.getLogger(__name__)
 
 SHORT_LIFE = 5.0
 LONGEST_DELAY = 5.0
+LONGEST_START = 60.0
 _SINGLE_THREADED = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1")
 
 
 class Crew:
-    def __init__(self, address: str, tasks: asyncio.TaskGroup, on_exit: Callable[[int], None]) -> None:
-        self._address, self._tasks, self._on_exit = address, tasks, on_exit
+    def __init__(self, address: str, tasks: asyncio.TaskGroup, pool: Pool) -> None:
+        self._address, self._tasks, self._pool = address, tasks, pool
         self._posts: list[asyncio.Task[None]] = []
         self._processes: dict[int, Process] = {}
+        self._loop = asyncio.get_running_loop()
+        self._loop.add_signal_handler(signal.SIGCHLD, self._replace_stopped)
+        pool.replace = self.replace
 
     def pids(self) -> list[int]:
         return list(self._processes)
@@ -36,6 +42,19 @@ class Crew:
         if pid in self._processes:
             with suppress(ProcessLookupError):
                 self._processes[pid].kill()
+
+    def _replace_stopped(self) -> None:
+        """The kernel tells of a stopped child at once, so no frame need wait for a timeout."""
+        for pid in self._processes:
+            with suppress(ChildProcessError):
+                if os.waitid(os.P_PID, pid, os.WSTOPPED | os.WNOHANG):
+                    log.warning("worker %d was stopped", pid)
+                    self.replace(pid)
+
+    def _replace_if_unheard(self, pid: int) -> None:
+        if not self._pool.knows(pid):
+            log.warning("worker %d did not connect in %d s", pid, LONGEST_START)
+            self.replace(pid)
 
     async def _keep_one(self) -> None:
         delay = 0.0
@@ -55,12 +74,15 @@ class Crew:
             *command, stdin=PIPE, stdout=DEVNULL, env=os.environ | _SINGLE_THREADED, process_group=0
         )
         self._processes[process.pid] = process
+        self._replace_stopped()  # in case its signal came before it was listed
+        overdue = self._loop.call_later(LONGEST_START, self._replace_if_unheard, process.pid)
         try:
             status = await process.wait()
             ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
             log.warning("worker %d %s; starting another", process.pid, ending)
         finally:
+            overdue.cancel()
             self.replace(process.pid)
             del self._processes[process.pid]
-            self._on_exit(process.pid)
+            self._pool.exited(process.pid)
             await process.wait()

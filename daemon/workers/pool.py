@@ -34,6 +34,10 @@ class JobFailed(Exception):  # noqa: N818
     """The frame is lost. The message says why."""
 
 
+class JobOverdue(JobFailed):
+    """Its worker may hang, or the job may simply be long."""
+
+
 @dataclass(eq=False)
 class Member:
     """A worker, as the daemon knows it."""
@@ -49,7 +53,7 @@ class Member:
     labels: tuple[str, ...] = ()
     sent: float = 0.0
     deadline: float = math.inf
-    answer: asyncio.Future[Result | str] | None = None
+    answer: asyncio.Future[Result | JobFailed] | None = None
     trips: deque[float] = field(default_factory=lambda: deque(maxlen=3))
     jobs: int = 0
 
@@ -68,7 +72,7 @@ class Member:
             return max(usual, now - self.sent)
         return usual * math.pow(0.5, (now - self.sent) / PACE_HALF_LIFE)
 
-    def settle(self, answer: Result | str) -> None:
+    def settle(self, answer: Result | JobFailed) -> None:
         if self.answer and not self.answer.done():
             self.answer.set_result(answer)
 
@@ -154,16 +158,20 @@ class Pool:
         member.job, member.labels, member.answer = job.id, labels, loop.create_future()
         member.sent = time.monotonic()
         member.deadline = member.sent + 3 * patience
-        timer = loop.call_later(patience, member.settle, "its worker did not answer in time")
+        timer = loop.call_later(patience, member.settle, JobOverdue("its worker did not answer in time"))
         try:
             answer = await member.answer
         finally:
             timer.cancel()
-        if isinstance(answer, str):
-            raise JobFailed(answer)
+        if isinstance(answer, JobFailed):
+            raise answer
         if answer.refusal:
             raise JobFailed(answer.refusal)
         return answer
+
+    def knows(self, pid: int) -> bool:
+        """Whether a local worker has said hello."""
+        return any(member.local and member.hello.pid == pid for member in self._members.values())
 
     def exited(self, pid: int) -> None:
         """A local worker's process has ended."""
@@ -266,7 +274,7 @@ class Pool:
         if member.job is not None:
             member.trips.append(time.monotonic() - member.sent)
         member.present, member.job = False, None
-        member.settle("its worker was lost")
+        member.settle(JobFailed("its worker was lost"))
         if member.local:
             self.replace(member.hello.pid)
         self._changed()

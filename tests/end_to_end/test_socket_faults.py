@@ -35,19 +35,25 @@ def wait_for_frames(daemon, count=3):
 
 
 def test_a_worker_that_dies_hangs_or_lies_is_replaced(start_daemon):
-    daemon = start_daemon(config=CAMERA + "workers.count = 2")
-    daemon.wait_until(lambda: len(workers(daemon)) == 2, "two workers", timeout=150)
-    dead, hung = (psutil.Process(worker["pid"]) for worker in workers(daemon))
-    hung.suspend()
+    daemon = start_daemon(config=CAMERA + "workers.count = 1", wait=False)
+    (newborn,) = wait_until(psutil.Process(daemon.pid).children, "a worker's process")
+    newborn.suspend()
+    daemon.wait_for_output(f"worker {newborn.pid} was stopped")
+    daemon.wait_for_output("metrics on")
+    for fault in signal.SIGSTOP, signal.SIGKILL:
+        wait_for_frames(daemon)
+        (worker,) = workers(daemon)
+        os.kill(worker["pid"], fault)
+        daemon.wait_for_output(f"worker {worker['pid']} was killed")
+    assert daemon.metric("sightd_worker_failures_total", reason="died") == 2
+    assert "did not answer in time" not in daemon.output
+
+    address = f"ipc://{daemon.state_dir}/run/workers.sock"
+    for answer, news in (None, "stopped answering"), ("rubbish", "sent a bad message"):
+        with FakeWorker(address, answer=lambda job, answer=answer: answer):
+            daemon.wait_for_output(news)
     wait_for_frames(daemon)
-    dead.kill()
-    wait_until(lambda: not hung.is_running(), "the hung worker to be killed")
-    wait_for_frames(daemon)
-    with FakeWorker(f"ipc://{daemon.state_dir}/run/workers.sock", answer=lambda job: "rubbish"):
-        daemon.wait_for_output("sent a bad message")
-    daemon.wait_until(lambda: len(workers(daemon)) == 2, "two new workers")
-    wait_for_frames(daemon)
-    for reason in "died", "timeout", "invalid":
+    for reason in "timeout", "invalid":
         assert daemon.metric("sightd_worker_failures_total", reason=reason) >= 1
 
     orphans = psutil.Process(daemon.pid).children()

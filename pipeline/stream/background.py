@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import cast
 
 import cv2
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sightd.pipeline.detections import Boxes, Image
 from sightd.pipeline.kernels import motion
+from sightd.pipeline.stream.drift import Drift, landmarks, measure_drift
 from sightd.pipeline.stream.settings import Polygon
 
 CELLS_AN_OBJECT = 12
@@ -19,17 +20,10 @@ FEWEST_ROWS = 48
 
 UPHEAVAL = 0.5
 """With this share of the picture changed, the background is of no more use."""
-SUSPICIOUS = 0.02
-"""With this share changed, it is worth asking whether the camera has moved."""
-SETTLING_SECONDS = 0.7
+SUSPICIOUS, SUDDEN = 0.005, 0.02
+"""With these shares changed, it is worth asking whether the camera has moved: now and then, and at once."""
+CHECKING_SECONDS, KEYFRAME_SECONDS, SETTLING_SECONDS = 0.45, 1.4, 1.0
 LONGEST_STEP = 0.5
-
-
-class Upset(NamedTuple):
-    """The background was reset, after the whole picture moved by this many pixels."""
-
-    x: float = 0
-    y: float = 0
 
 
 class Background:
@@ -47,10 +41,10 @@ class Background:
         self._state = np.zeros((3, self._picture.size), np.float32)
         self.mean = self._state[0].reshape(self._picture.shape)
         self._votes = np.empty(41, np.int32)
-        self._taper = cv2.createHanningWindow(np.maximum(self._size, 2).tolist(), cv2.CV_32F)
         self._marks = np.zeros_like(self._picture)
         self._sums: NDArray[np.int32] | None = None
-        self._time = self._checked = self._moved = -math.inf
+        self.marked, self._keyframe = 0, self._picture
+        self._time = self._checked = self._keyed = -math.inf
         self._reset(time, time)
 
     @property
@@ -64,10 +58,14 @@ class Background:
             corners = np.array(mask) * self.shape[::-1] / self.cell - 0.5
             cv2.fillPoly(self._roles_untracked, [corners.round().astype(np.int32)], motion.MASKED)
         self.watched = self._roles_untracked == motion.WATCHED
+        self._landmarks = landmarks(self.watched)
         self._watched_cells = max(int(self.watched.sum()), 1)
 
-    def observe(self, luma: Image, time: float, tracked: Boxes) -> Upset | None:
-        """Compare a frame with the background, and learn from all of it that isn't `tracked`."""
+    def observe(self, luma: Image, time: float, tracked: Boxes) -> Drift | None:
+        """Compare a frame with the background, and learn from all of it that isn't `tracked`.
+
+        Returns a drift if the background had to start afresh.
+        """
         previous, self._picture = self._picture, self._shrink(luma)
         roles = self._roles_untracked
         if len(tracked):
@@ -83,17 +81,18 @@ class Background:
         if self.marked:
             self._marks = cast(Image, cv2.medianBlur(self._marks, 3))  # Leaves, rain and noise are specks.
         share, growth = self.marked / self._watched_cells, (self.marked - before) / self._watched_cells
-        overdue = share > SUSPICIOUS and time - self._checked > 1
-        if overdue or growth > 2 * SUSPICIOUS or time - self._moved < SETTLING_SECONDS:
+        overdue = share > SUSPICIOUS and time - self._checked > CHECKING_SECONDS
+        if overdue or growth > SUDDEN or not self.settled:
             self._checked = time
-            if shift := self._shift():
-                self._moved = time
+            if drift := measure_drift(self._keyframe, self._picture, self._landmarks, self.cell):
                 self._state[1] = 0
                 self._reset(time, time + SETTLING_SECONDS)
-                return shift
+                return drift
+        if time - self._keyed > KEYFRAME_SECONDS and (self._checked == time or share <= SUSPICIOUS):
+            self._keyframe, self._keyed = self._picture, time
         if share > UPHEAVAL:
             self._reset(time, time)
-            return Upset()
+            return Drift()
         return None
 
     def survey(self, boxes: Boxes) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -129,24 +128,4 @@ class Background:
     def _reset(self, time: float, settles: float) -> None:
         self.mean[:], self._state[2], self._marks[:] = self._picture, 0, 0
         self.marked, self._time, self._settles = 0, time, settles
-
-    def _shift(self) -> Upset | None:
-        """How far the picture has slid over the background, if that explains their difference."""
-        if min(self._size) < 16:
-            return None
-        now = self._picture.astype(np.float32)
-        (x, y), _ = cv2.phaseCorrelate(self._tapered(self.mean), self._tapered(now))
-        if not math.hypot(x, y) > 0.4:
-            return None
-        slide = np.array([[1, 0, x], [0, 1, y]])
-        slid = cv2.warpAffine(self.mean, slide, self._size, borderMode=cv2.BORDER_REPLICATE)
-        # Counting cells stops one large moving object from passing for the camera.
-        left = cv2.absdiff(now, slid)
-        gained = cv2.absdiff(now, self.mean) - left
-        better, worse, wrong = map(np.count_nonzero, (gained > 3, gained < -3, left > 20))
-        if better <= 1.5 * worse or wrong > UPHEAVAL * left.size:
-            return None
-        return Upset(x * self.cell, y * self.cell)
-
-    def _tapered(self, picture: NDArray[np.float32]) -> NDArray[Any]:
-        return cast(NDArray[Any], (picture - cv2.mean(picture)[0]) * self._taper)
+        self._keyframe, self._keyed = self._picture, time  # The mean is too smeared to follow.

@@ -30,7 +30,7 @@ class TrackedObject:
     def __init__(self, number: int, label: str, track: Track, naming: "Naming | None") -> None:
         self.id, self.label, self.track = number, label, track
         self.score = self._top_score = 0.0
-        self._naming = naming
+        self.naming = naming
         self._whereabouts = Whereabouts()
         self._approaching = False
         self._distance: float | None = None
@@ -53,8 +53,8 @@ class TrackedObject:
             least = NO_LONGER_APPROACHING if self._approaching else APPROACHING
             self._approaching = track.path.growth > least and not track.stationary
         self._distance = scale and round(scale / track.path.height, 2)
-        if self._naming and track.seen == plan.time:
-            renamed = self._naming.see(plan.luma, plan.time, np.array(track.last.box), self.score)
+        if self.naming and track.seen == plan.time:
+            renamed = self.naming.see(plan.luma, plan.time, np.array(track.last.box), self.score)
         told, self._told = self._told, (track.stationary, self._approaching, self._whereabouts.zones)
         if told == self._told and not crossed and not renamed:
             return None
@@ -109,4 +109,4 @@ class TrackedObject:
 
     def _described(self, box: tuple[float, ...]) -> Record:
         record = {"label": self.label, "score": round(self.score, 6), "box": [round(side, 1) for side in box]}
-        return record | self._naming.fields if self._naming else record
+        return record | self.naming.fields if self.naming else record

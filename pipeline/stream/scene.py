@@ -11,7 +11,8 @@ import numpy as np
 from sightd.pipeline.detections import Boxes, Detections, Image, Regions
 from sightd.pipeline.kernels.jit import compiling
 from sightd.pipeline.pyramid import smallest_size
-from sightd.pipeline.stream.background import Background, Upset
+from sightd.pipeline.stream.background import Background
+from sightd.pipeline.stream.drift import Drift
 from sightd.pipeline.stream.outcome import Change, Outcome, Plan, Record
 from sightd.pipeline.stream.places import Places
 from sightd.pipeline.stream.settings import SceneSettings
@@ -59,8 +60,9 @@ class Scene:
         self._settings, before, self._watches = settings, self._watches, {}
         for model in models:
             if model.label not in self._watches:
-                self._watches[model.label] = before.pop(model.label, None) or Watch(self._ids)
-                self._watches[model.label].configure(model, settings, recogniser)
+                watch = before.pop(model.label) if model.label in before else Watch(self._ids)
+                watch.configure(model, settings, recogniser)
+                self._watches[model.label] = watch
         if self._background:
             self._aim(self._background)
         return [change for watch in before.values() for change in watch.finish()]
@@ -127,22 +129,23 @@ class Scene:
         tracks, background = self._tracks(), self._background
         for track in tracks:
             track.advance(self._time)
-        upset: Upset | None = Upset()
+        drift: Drift | None = Drift()
         if background and background.shape == luma.shape:
-            upset = background.observe(
+            drift = background.observe(
                 luma, self._time, outlines([track for track in tracks if track.id is not None])
             )
         else:
-            for track in tracks if background else ():
-                track.rescale(luma.shape[1] / background.shape[1], luma.shape[0] / background.shape[0])
+            if background:
+                for track in tracks:
+                    track.rescale(luma.shape[1] / background.shape[1], luma.shape[0] / background.shape[0])
             smallest = min(self._smallest(watch, len(luma)) for watch in self._watches.values())
             background = self._background = Background(luma, smallest, self._time)
             self._aim(background)
-        if upset is not None:
+        if drift is not None:
             for track in tracks:
-                track.upset(*upset)
+                track.upset(*drift.at(track.box))
             for watch in self._watches.values():
-                watch.gate.upset(self._time, moved=any(upset))
+                watch.gate.upset(self._time, moved=drift.matrix is not None)
         return background
 
     def _aim(self, background: Background) -> None:

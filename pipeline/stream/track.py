@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -166,6 +167,26 @@ def outlines(tracks: Sequence[Track]) -> Boxes:
         margin = 0.08 * (y2 - y1)
         rows.append((x1 - margin, y1 - margin, x2 + margin, y2 + margin))
     return np.array(rows, np.float32).reshape(-1, 4)
+
+
+def common_area(one: Box, other: Box) -> float:
+    if one[2] <= other[0] or other[2] <= one[0] or one[3] <= other[1] or other[3] <= one[1]:
+        return 0
+    return (min(one[2], other[2]) - max(one[0], other[0])) * (min(one[3], other[3]) - max(one[1], other[1]))
+
+
+def area(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
+def crowding(tracks: Sequence[Track]) -> list[float]:
+    """For each, the share of its box that the others cover, counting each of them."""
+    boxes, covered = [track.box for track in tracks], [0.0] * len(tracks)
+    for (first, one), (second, other) in combinations(enumerate(boxes), 2):
+        if common := common_area(one, other):
+            covered[first] += common / area(one)
+            covered[second] += common / area(other)
+    return covered
 
 
 def _distance(one: Box, other: Box) -> float:

@@ -10,8 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from sightd.pipeline.detections import Boxes
 from sightd.pipeline.kernels.pairing import affinities
 from sightd.pipeline.stream.background import Background
-from sightd.pipeline.stream.outcome import Box, Plan
-from sightd.pipeline.stream.track import FOREGROUND, STRONG, Sighting, Track
+from sightd.pipeline.stream.outcome import Plan
+from sightd.pipeline.stream.track import FOREGROUND, STRONG, Sighting, Track, area, common_area
 
 MOST_TRACKS = 256
 WEAKEST = -4.0
@@ -91,8 +91,9 @@ class Tracker:
     def _is_part(self, track: Track) -> bool:
         """Whether it is only a second view of an object: its legs, say."""
         return any(
-            other.id is not None and other.present and _shared(track.box, other.box) > 0.6
+            common_area(track.box, other.box) > 0.6 * min(area(track.box), area(other.box))
             for other in self.tracks
+            if other.id is not None and other.present
         )
 
 
@@ -108,11 +109,3 @@ def _is_over(track: Track, background: Background) -> bool:
         return False
     (x1, y1, x2, y2), (height, width) = track.box, background.shape
     return missing > HIDDEN_SECONDS or not (0 < x1 + x2 < 2 * width and 0 < y1 + y2 < 2 * height)
-
-
-def _shared(one: Box, other: Box) -> float:
-    """Their common area, as a share of the smaller."""
-    width = min(one[2], other[2]) - max(one[0], other[0])
-    height = min(one[3], other[3]) - max(one[1], other[1])
-    smaller = min((box[2] - box[0]) * (box[3] - box[1]) for box in (one, other))
-    return max(width, 0) * max(height, 0) / smaller

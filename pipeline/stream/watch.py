@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sightd.pipeline.boxes import areas, intersections
 from sightd.pipeline.detections import Detections
 from sightd.pipeline.stream.background import Background
 from sightd.pipeline.stream.gate import Gate
@@ -14,12 +13,12 @@ from sightd.pipeline.stream.objects import TrackedObject
 from sightd.pipeline.stream.outcome import Change, Outcome, Plan, Record, View
 from sightd.pipeline.stream.places import Places
 from sightd.pipeline.stream.settings import SceneSettings
-from sightd.pipeline.stream.track import Track
+from sightd.pipeline.stream.track import Track, crowding
 from sightd.pipeline.stream.tracker import Tracker
 
 if TYPE_CHECKING:
     from sightd.models.catalog import AnyModel
-    from sightd.pipeline.recognition.recogniser import Recogniser
+    from sightd.pipeline.recognition.recogniser import Naming, Recogniser
 
 COASTING_SECONDS = 0.75
 """For this long, an object that is out of sight is reported where it should be."""
@@ -30,9 +29,14 @@ class Watch:
     def __init__(self, ids: Iterator[int]) -> None:
         self.tracker = Tracker(ids)
         self.objects: dict[Track, TrackedObject] = {}
+        self._recogniser: Recogniser | None = None
 
     def configure(self, model: "AnyModel", settings: SceneSettings, recogniser: "Recogniser | None") -> None:
-        self.model, self._settings, self._recogniser = model, settings, recogniser
+        self.model, self._settings = model, settings
+        if recogniser is not self._recogniser:
+            self._recogniser = recogniser
+            for each in self.objects.values():
+                each.naming = self._new_naming()
         self._least_score = model.threshold if settings.threshold is None else settings.threshold
         self._zero = _log_odds(settings.threshold or model.threshold)
 
@@ -51,7 +55,6 @@ class Watch:
         boxes = np.ascontiguousarray(found.boxes, np.float32)
         claimed, ended = self.tracker.update(plan, boxes, margins, self._background, self.model.moves)
         self.gate.learn(self.tracker.tracks, plan.time)
-        detections: list[Record] = []
         changes: list[Change] = [self.objects.pop(track).end() for track in ended]
         views: list[View] = []
         for track in self.tracker.tracks:
@@ -62,16 +65,7 @@ class Watch:
                 changes.append(change)
             if view := each.view(plan):
                 views.append(view)
-        shown = [
-            each
-            for track, each in self.objects.items()
-            if track.missing <= COASTING_SECONDS
-            and (track.present or (track.box[0] > 0 and track.box[2] < plan.luma.shape[1]))
-        ]
-        if shown:
-            b = np.array([each.track.box for each in shown])
-            crowding = ((intersections(b, b).sum(1) / areas(b)) - 1).tolist()
-            detections = [each.detection(c, plan.luma.shape[1]) for each, c in zip(shown, crowding)]
+        detections = self._in_sight(plan.luma.shape[1])
         if rest := [
             row for row, score in enumerate(scores) if score >= self._least_score and row not in claimed
         ]:
@@ -84,10 +78,24 @@ class Watch:
         self.tracker.tracks.clear()
         return changes
 
+    def _in_sight(self, width: int) -> list[Record]:
+        shown = [
+            track
+            for track in self.objects
+            if track.present
+            or (track.missing <= COASTING_SECONDS and 0 < track.box[0] < track.box[2] < width)
+        ]
+        return [
+            self.objects[track].detection(share, width)
+            for track, share in zip(shown, crowding(shown), strict=True)
+        ]
+
     def _adopt(self, number: int, track: Track) -> TrackedObject:
-        naming = self._recogniser.follow(self.model.label) if self._recogniser else None
-        self.objects[track] = TrackedObject(number, self.model.label, track, naming)
+        self.objects[track] = TrackedObject(number, self.model.label, track, self._new_naming())
         return self.objects[track]
+
+    def _new_naming(self) -> "Naming | None":
+        return self._recogniser.follow(self.model.label) if self._recogniser else None
 
 
 def _log_odds(score: float) -> float:

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -84,3 +85,21 @@ def test_a_slow_pan_is_noticed_too():
 def test_something_large_passing_is_not_taken_for_a_pan():
     play = Play([Actor(route((2, -60, 270, 270), (6, 540, 270, 270)), score=0)]).until(7)
     assert all(plan.regions is not None for plan in play.plans[1:])
+
+
+def test_a_walker_on_featureless_ground_is_not_taken_for_a_pan():
+    walker = Actor(route((1, 20, 220, 160), (6, 460, 220, 160)))
+    play = Play([walker], effect=lambda picture, time: np.where(picture > 30, np.uint8(128), picture)).until(
+        6
+    )
+    assert all(plan.regions is not None for plan in play.plans[1:])
+    assert len(play.records("new")) == 1
+
+
+@pytest.mark.parametrize(("degrees", "growth"), [(0, 0.06), (3, 0)], ids=["forwards", "rolling"])
+def test_a_carried_camera_searches_whole_frames(degrees, growth):
+    def carried(picture, time):
+        turn = cv2.getRotationMatrix2D((240, 135), degrees * time, 1 + growth * time)
+        return cv2.warpAffine(picture, turn, (480, 270), borderMode=cv2.BORDER_REFLECT)
+
+    assert Play([], effect=carried).until(5).effort(1.5) > 0.9

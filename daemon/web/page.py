@@ -1,6 +1,7 @@
 """What the page can ask of the daemon. Nothing here runs unless a browser asks."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -51,7 +52,7 @@ class Page:
         self._disk = ThreadPoolExecutor(1, "page")
 
     def routes(self) -> list[web.RouteDef]:
-        files = "|".join(path.name for path in STATIC.iterdir())
+        files = "|".join(re.escape(path.name) for path in STATIC.iterdir())
         return [
             web.get("/{token}", self._add_slash),
             web.get("/{token}/", self._file),
@@ -85,7 +86,10 @@ class Page:
     def _describe(self, camera: "Camera") -> dict[str, Any]:
         status = camera.status()
         del status["source"]
-        return status | {"shapes": shapes_of(camera.setup.config), "lesson": self._lessons.get(camera.name)}
+        lesson = self._lessons.get(camera.name, {})
+        if lesson.get("digests", camera.setup.digests) != camera.setup.digests:
+            lesson = {}  # a reload or `sightd learn` has changed the models since
+        return status | {"shapes": shapes_of(camera.setup.config), "lesson": lesson}
 
     async def _live(self, request: web.Request) -> web.WebSocketResponse:
         name = self._camera_in(request)
@@ -113,7 +117,7 @@ class Page:
         lesson: dict[str, Any] = {}
         self._lessons[name] = {"running": action}
         try:
-            lesson = await teach(name)
+            lesson = await teach(name) | {"digests": self._daemon.camera(name).setup.digests}
         except SightdError as error:
             lesson = {"error": str(error)}
             raise

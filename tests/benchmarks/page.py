@@ -19,16 +19,16 @@ async def browse(link, seconds):
     end, pictures = time.monotonic() + seconds, 0
 
     async def poll(path, pause):
-        while True:
+        while time.monotonic() + pause < end:
             await (await session.get(link + path)).read()
             await asyncio.sleep(pause)
 
     async with aiohttp.ClientSession() as session, session.ws_connect(f"{link}cameras/cam1/live") as stream:
-        polls = asyncio.gather(poll("cameras", 1), poll("objects", 1.5), return_exceptions=True)
+        polls = asyncio.gather(poll("cameras", 1), poll("objects", 1.5))
         while time.monotonic() < end:
             await stream.send_json({"width": 1000})
             pictures += bool(await stream.receive_bytes())
-        polls.cancel()
+        await polls
     return pictures / seconds
 
 

@@ -8,9 +8,9 @@ const ROW = /^(\s*)(.*?\S)\s+(before|[\d,]+)\s+(after|[\d,]+)$/;
 
 export class Learning {
   #draw = whenChanged(([learned, lesson]) => {
-    byId("learn").disabled = Boolean(lesson?.running);
-    byId("undo").disabled = Boolean(lesson?.running) || !learned;
-    byId("lesson").replaceChildren(...describe(learned, lesson ?? {}));
+    byId("learn").disabled = Boolean(lesson.running);
+    byId("undo").disabled = Boolean(lesson.running) || !learned;
+    byId("lesson").replaceChildren(...describe(learned, lesson));
   });
 
   constructor(refresh) {
@@ -20,7 +20,7 @@ export class Learning {
         this.#draw([learned, { running: action }]);
         const failure = await post(cameraPath(name, action)).then(() => null, (error) => error.message);
         await refresh();
-        if (failure && failure !== this.status?.lesson?.error) toast(failure);
+        if (failure && failure !== this.status?.lesson.error) toast(failure);
       };
     }
   }

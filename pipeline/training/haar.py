@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median_high
 
 import numpy as np
 
@@ -91,8 +92,11 @@ def _shorten(
         return precision * recall / max(precision + recall, 1e-9)
 
     photos = photos[:: math.ceil(len(photos) / _PHOTOS_JUDGED)]
-    curves = map(Curve.of, zip(*sampler.visit("judging", photos, judge), strict=True))
-    best, curve = max(zip(candidates, curves, strict=True), key=lambda pair: f_score(pair[1]))
+    curves = [Curve.of(each) for each in zip(*sampler.visit("judging", photos, judge), strict=True)]
+    # Few photos give many ties, of which the longest loses new objects and the shortest passes new scenery.
+    merits = np.array([f_score(curve) for curve in curves])
+    chosen = median_high(np.flatnonzero(merits == merits.max()).tolist())
+    best, curve = candidates[chosen], curves[chosen]
     precision, recall, _ = curve.at(cascade.threshold)
     scores = {
         "objects": curve.objects,

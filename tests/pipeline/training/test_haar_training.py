@@ -83,14 +83,16 @@ def test_the_seed_decides_the_cascade(trained):
     assert train(photos, seed=1).stages != trained.stages
 
 
-def test_crops_need_backgrounds():
+def test_crops_need_no_backgrounds_but_use_them(caplog):
     crops = [photo(seed, cropped=True) for seed in range(20)]
-    with pytest.raises(SightdError, match="--backgrounds"):
-        train([crop for crop in crops if crop.boxes[0, 3] < 32], cropped=True)
+    hits_alone, false_alone = hits_and_false_alarms(train(crops, cropped=True))
+    assert "--backgrounds would do better" in caplog.text
     backgrounds = [Photo(str(seed), clouds(160, 110, seed).copy) for seed in range(10)]
     cascade = train(crops, backgrounds, cropped=True)
+    hits, false_alarms = hits_and_false_alarms(cascade)
     assert cascade.about["held_out"]["recall"] >= 0.75
-    assert hits_and_false_alarms(cascade)[0] >= 16
+    assert min(hits_alone, hits) >= 16
+    assert false_alarms <= min(false_alone, 5)
 
 
 def test_one_photo_is_enough_for_a_cascade():

@@ -2,8 +2,11 @@
 
 Neighbouring windows read neighbouring integral entries, so a rectangle's sum for all of them is four loads.
 A run of windows stops at the first tree after which none is above the floor (Bourdev and Brandt, CVPR 2005).
+The few that survive the first trees would leave most lanes idle, so they go on in clusters of eight
+neighbours, four clusters to a vector.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +16,16 @@ from sightd.models.cascade import CELL, CHANNELS, MAX_SCORE, SCORE_UNIT
 from sightd.pipeline.kernels.channels import PLANE, TILE, integrate, sum_cells
 from sightd.pipeline.kernels.clock import nanoseconds
 from sightd.pipeline.kernels.jit import inlined, kernel
-from sightd.pipeline.kernels.lanes import Vector, bits, lane, load, minimum, splat, where
+from sightd.pipeline.kernels.lanes import Vector, bits, join, lane, load, minimum, splat, store, where
 from sightd.pipeline.kernels.layout import step_of
 from sightd.pipeline.kernels.resample import LANES
+
+_CLUSTER = LANES // 4
+_FIRST_TREES = 32
+_CLUSTER_MASK = (1 << _CLUSTER) - 1
+
+Trees = tuple[int, int]
+"""The first, and that past the last."""
 
 
 class Forest(NamedTuple):
@@ -33,6 +43,17 @@ class Forest(NamedTuple):
     """(models, 4): the window's columns and rows of cells, and its object's width and height."""
 
 
+class Survivors(NamedTuple):
+    """Clusters of windows that no tree has rejected yet."""
+
+    places: NDArray[np.int64]
+    """The offset of each cluster's first window in the tile."""
+    alive: NDArray[np.int64]
+    """A bit for each of its windows."""
+    scores: NDArray[np.int16]
+    """Theirs, end to end, and then room for a run."""
+
+
 def corners_of(rectangles: NDArray[np.uint8]) -> NDArray[np.uint32]:
     """Offsets in a tile, from the cell before a window's first, for rows of channel, x, y, width, height."""
     channel, x, y, width, height = rectangles.reshape(-1, 5).astype(np.uint32).T
@@ -48,25 +69,81 @@ def _rectangle_sums(tile: NDArray[np.int16], at: int, corners: NDArray[np.uint32
 
 
 @inlined
-def _score_run(
+def _read_clusters(tile: NDArray[np.int16], at: tuple[int, ...], corner: int) -> Vector:
+    a, b = load(tile, at[0] + corner, _CLUSTER), load(tile, at[1] + corner, _CLUSTER)
+    c, d = load(tile, at[2] + corner, _CLUSTER), load(tile, at[3] + corner, _CLUSTER)
+    return join(join(a, b), join(c, d))
+
+
+@inlined
+def _cluster_sums(
+    tile: NDArray[np.int16], at: tuple[int, ...], corners: NDArray[np.uint32], number: int
+) -> Vector:
+    own = corners[np.uint64(number)]
+    above = _read_clusters(tile, at, own[1]) - _read_clusters(tile, at, own[0])
+    return _read_clusters(tile, at, own[3]) - _read_clusters(tile, at, own[2]) - above
+
+
+@inlined
+def _vote(
+    sums: Callable[..., Vector],
     tile: NDArray[np.int16],
-    at: int,
+    at: int | tuple[int, ...],
     alive: int,
-    corners: NDArray[np.uint32],
-    numbers: NDArray[np.int16],
-    trees: tuple[int, int],
+    scores: Vector,
+    forest: Forest,
+    trees: Trees,
 ) -> tuple[int, Vector]:
-    scores = splat(np.int16(0), LANES)
+    """Add the votes of some trees to the scores of a run or of four clusters, while any is `alive`."""
+    corners = forest.corners
     for tree in range(trees[0], trees[1]):
-        own = numbers[np.uint64(tree)]
-        low = where(_rectangle_sums(tile, at, corners, 3 * tree + 1) < own[1], own[3], own[4])
-        high = where(_rectangle_sums(tile, at, corners, 3 * tree + 2) < own[2], own[5], own[6])
-        vote = where(_rectangle_sums(tile, at, corners, 3 * tree) < own[0], low, high)
-        scores = minimum(scores + vote, MAX_SCORE)
+        own = forest.numbers[np.uint64(tree)]
+        low = where(sums(tile, at, corners, 3 * tree + 1) < own[1], own[3], own[4])
+        high = where(sums(tile, at, corners, 3 * tree + 2) < own[2], own[5], own[6])
+        scores = minimum(scores + where(sums(tile, at, corners, 3 * tree) < own[0], low, high), MAX_SCORE)
         alive &= bits(scores >= own[7])
         if not alive:
             break
     return alive, scores
+
+
+@inlined
+def _keep(survivors: Survivors, count: int, at: int, alive: int, source: int) -> int:
+    """Append the cluster whose scores are at `source`, if any of it is alive. Returns the new count."""
+    survivors.places[np.uint64(count)], survivors.alive[np.uint64(count)] = at, alive & _CLUSTER_MASK
+    store(survivors.scores, _CLUSTER * count, load(survivors.scores, source, _CLUSTER))
+    return count + (alive & _CLUSTER_MASK != 0)
+
+
+@inlined
+def _keep_run(survivors: Survivors, count: int, at: int, alive: int, scores: Vector) -> int:
+    spare, offset = len(survivors.scores) - 2 * LANES, 0
+    store(survivors.scores, spare, scores)
+    while alive >> offset:
+        if alive >> offset & 1:
+            count = _keep(survivors, count, at + offset, alive >> offset, spare + offset)
+            offset += _CLUSTER
+        else:
+            offset += 1
+    return count
+
+
+@inlined
+def _thin_out(tile: NDArray[np.int16], survivors: Survivors, count: int, forest: Forest, trees: Trees) -> int:
+    """Put the clusters through some trees, and close the gaps. Returns how many are left."""
+    places, left = survivors.places, 0
+    for spare in range(count, count + 3):
+        places[spare], survivors.alive[spare] = places[count - 1], 0
+    for first in range(0, count, 4):
+        at, alive = (places[first], places[first + 1], places[first + 2], places[first + 3]), 0
+        for each in range(4):
+            alive |= survivors.alive[first + each] << _CLUSTER * each
+        scores = load(survivors.scores, _CLUSTER * first, LANES)
+        alive, scores = _vote(_cluster_sums, tile, at, alive, scores, forest, trees)
+        store(survivors.scores, _CLUSTER * first, scores)
+        for each in range(4):
+            left = _keep(survivors, left, at[each], alive >> _CLUSTER * each, _CLUSTER * (first + each))
+    return left
 
 
 @inlined
@@ -88,6 +165,37 @@ def _count(mask: int) -> int:
 
 
 @kernel
+def _scan_patch(
+    tile: NDArray[np.int16],
+    left: int,
+    top: int,
+    patches: NDArray[np.int64],
+    forest: Forest,
+    survivors: Survivors,
+) -> tuple[int, int]:
+    """Test the windows that only the last patch holds. Returns the clusters that pass, and windows tested."""
+    last = len(patches) - 1
+    model, count, tested = patches[last, 1], 0, 0
+    start, end = forest.starts[model], forest.starts[model + 1]
+    trees, zeros = (start, min(start + _FIRST_TREES, end)), splat(np.int16(0), LANES)
+    for y in range(patches[last, 4], patches[last, 6]):
+        for x in range(patches[last, 3], patches[last, 5], LANES):
+            wanted = _covered(patches, last, x, y)
+            for earlier in range(last):
+                if patches[earlier, 1] == model:
+                    wanted &= ~_covered(patches, earlier, x, y)
+            tested += _count(wanted)
+            at = (y - top - 1) * TILE + x - left - 1
+            alive, scores = _vote(_rectangle_sums, tile, at, wanted, zeros, forest, trees)
+            if alive:
+                count = _keep_run(survivors, count, at, alive, scores)
+    while count and trees[1] < end:
+        trees = trees[1], min(2 * trees[1] - start, end)
+        count = _thin_out(tile, survivors, count, forest, trees)
+    return count, tested
+
+
+@kernel
 def scan(
     pixels: NDArray[np.uint8],
     octaves: NDArray[np.int64],
@@ -101,7 +209,10 @@ def scan(
     Returns rows of x1, y1, x2, y2, score, model for the windows that pass, the number of windows tested, and
     the nanoseconds that went into integral images.
     """
-    corners, numbers = forest.corners, forest.numbers
+    room = TILE * TILE // _CLUSTER + LANES
+    survivors = Survivors(
+        np.empty(room, np.int64), np.empty(room, np.int64), np.empty(_CLUSTER * room, np.int16)
+    )
     hits = [(0.0, 0.0, 0.0, 0.0, 0.0, 0.0) for _ in range(0)]
     tested = integrating = first = end = 0
     for tile_number in range(len(tiles)):
@@ -131,22 +242,16 @@ def scan(
             if patches[number, 2] != tile_number:
                 continue
             model = patches[number, 1]
-            trees, window = (forest.starts[model], forest.starts[model + 1]), forest.windows[model]
-            for y in range(patches[number, 4], patches[number, 6]):
-                for x in range(patches[number, 3], patches[number, 5], LANES):
-                    wanted = _covered(patches, number, x, y)
-                    for earlier in range(first, number):
-                        if patches[earlier, 1] == model:
-                            wanted &= ~_covered(patches, earlier, x, y)
-                    tested += _count(wanted)
-                    at = (y - top - 1) * TILE + x - left - 1
-                    alive, scores = _score_run(tile, at, wanted, corners, numbers, trees)
-                    for offset in range(LANES if alive else 0):
-                        if alive >> offset & 1:
-                            x1 = (CELL * (x + offset + window[0] / 2) - window[2] / 2) * step
-                            y1 = (CELL * (y + window[1] / 2) - window[3] / 2) * step
-                            x2, y2 = x1 + window[2] * step, y1 + window[3] * step
-                            hits.append((x1, y1, x2, y2, lane(scores, offset) / SCORE_UNIT, float(model)))
+            count, wanted = _scan_patch(tile, left, top, patches[first : number + 1], forest, survivors)
+            tested, window = tested + wanted, forest.windows[model]
+            for each in range(_CLUSTER * count):
+                cluster, offset = divmod(each, _CLUSTER)
+                if survivors.alive[cluster] >> offset & 1:
+                    y, x = divmod(survivors.places[cluster] + offset, TILE)
+                    x1 = (CELL * (left + 1 + x + window[0] / 2) - window[2] / 2) * step
+                    y1 = (CELL * (top + 1 + y + window[1] / 2) - window[3] / 2) * step
+                    x2, y2 = x1 + window[2] * step, y1 + window[3] * step
+                    hits.append((x1, y1, x2, y2, survivors.scores[each] / SCORE_UNIT, float(model)))
 
     found = np.empty((len(hits), 6))
     for number, hit in enumerate(hits):

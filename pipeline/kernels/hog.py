@@ -103,16 +103,27 @@ def describe_hog(
                 at += columns
 
 
+@inlined
+def _finish(sums: Vector, sample: NDArray[np.float32], weights: NDArray[np.float32]) -> np.float32:
+    value = np.float32(total(sums) + weights[len(sample)])
+    for at in range(len(sample) - len(sample) % LANES, len(sample)):
+        value += sample[np.uint64(at)] * weights[np.uint64(at)]
+    return value
+
+
 @kernel
 def project(samples: NDArray[np.float32], weights: NDArray[np.float32], out: NDArray[np.float32]) -> None:
     """`out = samples @ weights[:, :-1].T + weights[:, -1]`, on one thread, which BLAS doesn't promise."""
-    length = samples.shape[1]
-    whole = length - length % LANES
-    for sample in range(len(samples)):
+    count, length = samples.shape
+    for first in range(0, count, 4):  # Reading the weights is what costs, so four samples share it.
+        rows = first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
         for output in range(len(weights)):
-            sums = splat(np.float32(0), LANES)
-            for at in range(0, whole, LANES):
-                sums += load(samples[sample], at, LANES) * load(weights[output], at, LANES)
-            out[sample, output] = total(sums) + weights[output, length]
-            for at in range(whole, length):
-                out[sample, output] += samples[sample, at] * weights[output, at]
+            a = b = c = d = splat(np.float32(0), LANES)
+            for at in range(0, length - length % LANES, LANES):
+                factors = load(weights, output * (length + 1) + at, LANES)
+                a += load(samples, rows[0] * length + at, LANES) * factors
+                b += load(samples, rows[1] * length + at, LANES) * factors
+                c += load(samples, rows[2] * length + at, LANES) * factors
+                d += load(samples, rows[3] * length + at, LANES) * factors
+            for row, sums in ((rows[0], a), (rows[1], b), (rows[2], c), (rows[3], d)):
+                out[row, output] = _finish(sums, samples[row], weights[output])

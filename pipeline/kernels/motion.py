@@ -62,8 +62,9 @@ def subtract(
         marked = (difference > floor + _RESTLESS_MARGIN * restless) & (role != MASKED)
         learning = role != HELD
         unchanged = abs(value - np.float32(previous[cell])) < floor
-        steady = steady + step if marked & learning & unchanged else _ZERO
-        pull = _ONE if steady > _ABSORBING_SECONDS else (rate if learning & (not marked) else _ZERO)
+        steady = steady + step if marked & unchanged else _ZERO
+        pull = _ONE if steady > _ABSORBING_SECONDS else _ZERO if marked else rate
+        pull = pull if learning else _ZERO
         drift = rise if difference > floor * np.float32(0.5) + restless else fall
         means[cell] = max(mean + pull * (value - mean), _ONE)  # Black would decay into slow denormals.
         restlessness[cell] = max(restless + (drift if learning & (steady == _ZERO) else fall), _ZERO)

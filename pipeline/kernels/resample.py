@@ -41,11 +41,16 @@ def fill_octaves(pixels: NDArray[np.uint8], octaves: NDArray[np.int64]) -> None:
 
 
 @inlined
-def _locate(position: float, step: float, size: int) -> tuple[int, int]:
-    """The sample before an output position, and the weight of the one after."""
-    exact = min(max((position + 0.5) * step - 0.5, 0.0), size - 1.0)
-    fixed = int(exact * (1 << _WEIGHT_BITS) + 0.5)
-    return fixed >> _WEIGHT_BITS, fixed & ((1 << _WEIGHT_BITS) - 1)
+def _locate_all(
+    start: float, count: int, step: float, size: int
+) -> tuple[NDArray[np.int32], NDArray[np.int16]]:
+    """For each output position, the sample before it and the weight of the one after."""
+    samples, weights = np.empty(count, np.int32), np.empty(count, np.int16)
+    for each in range(count):
+        exact = min(max((start + each + 0.5) * step - 0.5, 0.0), size - 1.0)
+        fixed = np.int32(exact * (1 << _WEIGHT_BITS) + 0.5)
+        samples[each], weights[each] = fixed >> _WEIGHT_BITS, fixed & ((1 << _WEIGHT_BITS) - 1)
+    return samples, weights
 
 
 @inlined
@@ -54,28 +59,18 @@ def _blend(first: Vector, second: Vector, weight: Vector) -> Vector:
 
 
 @inlined
-def _eight_pairs(
-    pixels: NDArray[np.uint8], row: int, starts: NDArray[np.uint32], taps: NDArray[np.uint8], x: int
+def _sample_across(
+    pixels: NDArray[np.uint8], row: int, starts: tuple[int, ...], taps: tuple[Vector, ...], weights: Vector
 ) -> Vector:
     # At a step under 2, the neighbours of eight outputs lie within 16 bytes: one shuffle fetches them.
-    return look_up(load(pixels, row + starts[np.uint64(x >> 3)], 16), load(taps, 2 * x, 16))
-
-
-@inlined
-def _sample_row(
-    pixels: NDArray[np.uint8],
-    row: int,
-    starts: NDArray[np.uint32],
-    taps: NDArray[np.uint8],
-    weights: NDArray[np.int16],
-    x: int,
-) -> Vector:
-    left = join(_eight_pairs(pixels, row, starts, taps, x), _eight_pairs(pixels, row, starts, taps, x + 8))
-    right = join(
-        _eight_pairs(pixels, row, starts, taps, x + 16), _eight_pairs(pixels, row, starts, taps, x + 24)
+    a, b = load(pixels, row + starts[0], 16), load(pixels, row + starts[1], 16)
+    c, d = load(pixels, row + starts[2], 16), load(pixels, row + starts[3], 16)
+    left, right = (
+        join(look_up(a, taps[0]), look_up(b, taps[1])),
+        join(look_up(c, taps[2]), look_up(d, taps[3])),
     )
     pairs = reinterpret(join(left, right), np.int16)
-    return _blend(pairs & 255, (pairs >> 8) & 255, load(weights, x, LANES))
+    return _blend(pairs & 255, (pairs >> 8) & 255, weights)
 
 
 @kernel
@@ -97,20 +92,24 @@ def resample(
     source, source_width, source_height = octaves[octave, 0], octaves[octave, 1], octaves[octave, 2]
     step /= 1 << octave
 
-    starts, taps = np.empty(stride // 8, np.uint32), np.empty(2 * stride, np.uint8)
-    weights = np.empty(stride, np.int16)
-    for x in range(stride):
-        before, weights[x] = _locate(left + x, step, source_width)
-        if x % 8 == 0:
-            starts[x >> 3] = before
-        taps[2 * x] = before - starts[x >> 3]
-        taps[2 * x + 1] = taps[2 * x] + 1
-
-    for y in range(height):
-        before, weight = _locate(top + y, step, source_height)
-        upper = source + before * source_width
-        lower = upper + source_width if weight else upper
-        for x in range(0, stride, LANES):
-            above = _sample_row(pixels, upper, starts, taps, weights, x)
-            below = _sample_row(pixels, lower, starts, taps, weights, x)
-            store(out, y * stride + x, _blend(above, below, weight))
+    columns, across = _locate_all(left, stride, step, source_width)
+    rows, down = _locate_all(top, height, step, source_height)
+    first, last = rows[0], min(rows[-1] + 1, source_height - 1)
+    # A strip at a time: each source row is sampled across once, however many output rows blend it.
+    strip, offsets = np.empty((last - first + 2) * LANES, np.int16), np.empty(_PAIRED, np.uint8)
+    for x in range(0, stride, LANES):
+        for each in range(LANES):
+            offsets[2 * each] = offset = columns[np.uint64(x + each)] - columns[np.uint64(x + (each & ~7))]
+            offsets[2 * each + 1] = offset + 1
+        starts, weights = (
+            (columns[x], columns[x + 8], columns[x + 16], columns[x + 24]),
+            load(across, x, LANES),
+        )
+        taps = load(offsets, 0, 16), load(offsets, 16, 16), load(offsets, 32, 16), load(offsets, 48, 16)
+        for row in range(first, last + 1):
+            sampled = _sample_across(pixels, source + row * source_width, starts, taps, weights)
+            store(strip, (row - first) * LANES, sampled)
+        for y in range(height):
+            at = (rows[np.uint64(y)] - first) * LANES
+            above, below = load(strip, at, LANES), load(strip, at + LANES, LANES)
+            store(out, y * stride + x, _blend(above, below, down[np.uint64(y)]))

@@ -11,8 +11,8 @@ def subtract(picture, previous, roles, state, gain, seconds):
     value, mean, restless, steady = picture.astype(float), state[0] * gain, state[1], state[2]
     difference, floor, learning = abs(value - mean), 5 + 0.04 * mean, roles != HELD
     marks = (difference > floor + 1.5 * restless) & (roles != MASKED)
-    steady = np.where(marks & learning & (abs(value - previous) < floor), steady + seconds, 0)
-    pull = np.select([steady > 1, learning & ~marks], [1, seconds / (seconds + 2)])
+    steady = np.where(marks & (abs(value - previous) < floor), steady + seconds, 0)
+    pull = np.select([learning & (steady > 1), learning & ~marks], [1, seconds / (seconds + 2)])
     rising = learning & (steady == 0) & (difference > floor / 2 + restless)
     restless = restless + seconds * np.where(rising, 12, -1.5)
     return marks, np.array([np.maximum(mean + pull * (value - mean), 1), np.maximum(restless, 0), steady])

@@ -6,6 +6,7 @@ import pytest
 from sightd.models.cascade import MAX_CELLS, MAX_LEAF, MAX_SCORE, SCORE_UNIT, Window
 from sightd.pipeline.detections import Effort
 from sightd.pipeline.kernels.cascade import corners_of, measure
+from sightd.pipeline.kernels.channels import TILE
 from sightd.pipeline.pyramid import Pyramid, scratch_tile
 from sightd.pipeline.scanner import Scanner, everywhere
 from tests.haar_samples import clouds
@@ -59,6 +60,22 @@ def test_models_and_regions_that_share_tiles(seed):
     cascades = [random_trees(TALL, channels=2), random_trees(WIDE, 5, seed=1), random_trees(TALL, 20, seed=2)]
     hits, tested = check(cascades, clouds(211, 150), [regions[:5], regions[3:], regions[::3]])
     assert 0 < len(hits) < tested
+
+
+@pytest.mark.parametrize("trees", [32, 33, 64, 150])
+def test_windows_that_fall_at_any_tree_of_a_long_cascade(trees):
+    cascade = random_trees(trees=trees)
+    cascade.floors[:-1], cascade.floors[-1] = -2000, 0
+    regions = np.array([[0, 0, 170, 40, 25, 30], [60, 30, 75, 70, 25, 40]])
+    hits, tested = check([random_trees(WIDE), cascade], clouds(170, 90), [regions[:1], regions])
+    assert 20 < len(hits) < tested
+
+
+def test_a_long_cascade_can_pass_every_window_of_a_tile():
+    cascade = replace(random_trees(SMALLEST, 40), floors=np.full(40, -MAX_SCORE, np.int16))
+    effort, region = Effort(), np.array([[0.0, 0, 1200, 1200, 4, 4]])
+    [hits] = Scanner([cascade]).scan(Pyramid(clouds(1200, 1200)), [region], effort)
+    assert len(np.unique(hits[:, :2], axis=0)) == effort.windows["cascade"] > TILE**2
 
 
 def test_a_cascade_without_trees_passes_everything():

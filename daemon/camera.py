@@ -86,6 +86,7 @@ class Camera:
         self._capture.stop()
         if self.state == "online":
             self._go_down("ended", reason, logged=False)
+        self.lookout = None  # this object is in a cycle with its capture, and may be kept for a long time
         self._hub.remove_camera(self.name)
         self._metrics.remove()
 

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import sys
 import time
 from collections import Counter
 from typing import Any
@@ -27,6 +28,7 @@ async def measure(camera: dict[str, Any], seconds: float) -> dict[str, Any]:
             await daemon.opened.wait()
             while not _status(daemon)["frames"]["processed"]:
                 await asyncio.sleep(0.1)
+            print(f"Measuring for {SETTLING_SECONDS + seconds:g} s...", file=sys.stderr)
             await asyncio.sleep(SETTLING_SECONDS)
             spent = Counter[str]()
             spent.subtract(_meters(daemon))
@@ -53,11 +55,13 @@ def conclude(spent: Counter[str], cores: int) -> dict[str, Any]:
     }
     limit = min(limits, key=limits.__getitem__)
     stages = {stage: spent[stage] for stage in STAGES if stage != "queue"}
-    stages["other"] = max(spent["main"] + spent["workers"] - sum(stages.values()), 0)
+    cpu = spent["main"] + spent["workers"]
+    stages["other"] = max(cpu - sum(stages.values()), 0)
     return {
         "fps": round(frames / spent["seconds"], 1),
         "dropped": round(1 - 1 / wanted, 3),
         "ms_a_frame": {stage: round(1000 * taken / frames, 3) for stage, taken in stages.items()},
+        "disturbed": sum(stages.values()) > 1.1 * cpu,  # stages go by the clock, and so count others' turns
         "cores_a_camera": round(load, 4),
         "cores": cores,
         "cameras": math.floor(limits[limit]),

@@ -84,6 +84,7 @@ class Capture(threading.Thread):
                     self._stopping.wait(delay)
                     delay = min(2 * delay, LONGEST_RETRY)
         finally:
+            self.latest = None
             self._tell(self._listener.on_end)
 
     def _play(self) -> None:

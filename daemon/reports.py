@@ -83,6 +83,8 @@ def capacity(report: dict[str, Any]) -> str:
         f"One such camera takes {report['cores_a_camera']:.1%} of a core.",
         f"This machine can carry {cameras} {limit[report['limit']]}.",
     ]
+    if report["disturbed"]:
+        lines.append("Other programs kept the machine busy, so the stages look longer than they are.")
     if report["dropped"] > 0.02:
         lines.append(
             f"Even alone it dropped {report['dropped']:.0%} of its frames: raise --min-size, or set --fps."

@@ -1,7 +1,6 @@
 """`sightd bench`."""
 
 import json
-import logging
 from typing import Annotated
 
 import typer
@@ -31,5 +30,4 @@ def bench(
         report = await measure({key: value for key, value in settings.items() if value is not None}, seconds)
         print(json.dumps(report) if as_json else reports.capacity(report))
 
-    logging.getLogger(__name__).info("running the daemon on this source, to measure it for %d s", seconds)
     run_and_exit(measure_and_print())

@@ -12,7 +12,7 @@ import pytest
 
 from sightd.daemon.metrics import STAGES
 from tests.clips import pacing, shows_the_person, write_clip
-from tests.servers import DEMO_CLIP, ROOT, need, sightd
+from tests.servers import DEMO_CLIP, ROOT, free_port, need, sightd
 
 
 def test_from_an_rtsp_server_to_a_plain_subscriber_and_prometheus(rtsp_server, start_daemon, subscribe):
@@ -65,6 +65,17 @@ def test_the_demo_ends_by_itself_with_a_summary_and_a_picture(tmp_path, monkeypa
     picture = Path(demo.stdout.split()[-1])
     assert cv2.imread(picture).shape == (576, 768, 3)
     assert list(tmp_path.iterdir()) == [picture]
+
+
+def test_bench_says_where_the_time_goes_or_why_it_cannot():
+    bench = sightd("bench", DEMO_CLIP, "--seconds", 2, timeout=170)
+    assert bench.returncode == 0, bench.stderr
+    for stage in "decode", "motion", "cascade", "track":
+        assert float(re.search(rf"^{stage} +([\d.]+) ms", bench.stdout, re.M)[1]) > 0
+    assert re.search(r"can carry \d+ ", bench.stdout)
+    url = f"rtsp://127.0.0.1:{free_port()}/cam"
+    refusal = sightd("bench", url)
+    assert (refusal.returncode, refusal.stderr) == (1, f"sightd: {url}: connection refused\n")
 
 
 @pytest.mark.parametrize(

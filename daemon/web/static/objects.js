@@ -89,7 +89,7 @@ class Card {
     this.object = object;
     const where = [this.withCamera && object.camera, ...Object.keys(object.dwell)].filter(Boolean).join(", ");
     const line = (left, right) => make("p", {}, left, make("span.quiet", {}, right));
-    const when = object.end_time ? duration(object) : make("span.present", {}, "in view");
+    const when = object.end_time ? duration(object) : make("span.present", { title: "Still in view" }, "now");
     this.#text.replaceChildren(
       line(make("b", {}, object.identity ?? object.label), shortId(this.id)),
       line(make("span.quiet", {}, clock(object.start_time)), when),

@@ -84,6 +84,12 @@ def examine(verifier: Verifier, pyramid: Pyramid, boxes: Boxes) -> tuple[Boxes, 
     return around(centres(boxes) + corrections[:, :2] * extents, extents * np.exp(corrections[:, 2:])), scores
 
 
+def corrections_between(seen: Boxes, true: Boxes) -> NDArray[np.float32]:
+    """What a refiner must say to turn each box into its true one."""
+    moves, growths = (centres(true) - centres(seen)) / sizes(seen), np.log(sizes(true) / sizes(seen))
+    return np.concatenate([moves, growths], axis=1, dtype=np.float32)
+
+
 def fuse(
     fusion: Fusion, evidence: NDArray[np.floating], verdicts: NDArray[np.floating]
 ) -> NDArray[np.floating]:

@@ -22,6 +22,10 @@ class Sighting(BaseModel):
     score: FiniteFloat = 1
     track: int | str | None = None
 
+    @property
+    def height(self) -> float:
+        return abs(self.box[3] - self.box[1])
+
 
 class _Line(BaseModel):
     source: str = ""

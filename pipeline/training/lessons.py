@@ -19,12 +19,12 @@ from sightd.pipeline.pyramid import Pyramid, smallest_size
 from sightd.pipeline.scanner import Scanner, everywhere
 from sightd.pipeline.training.album import Picture, zoomed
 from sightd.pipeline.training.augmentation import in_shape, mirrored
-from sightd.pipeline.verification import examine, fuse, propose
+from sightd.pipeline.verification import corrections_between, examine, fuse, propose
 
 SURE = 0.5
 """A teacher's box with a lower score is a region to ignore."""
 
-_ON_OBJECT, _OFF_OBJECT = 0.5, 0.4
+_ON_OBJECT, _OFF_OBJECT, _ON_MISTAKE = 0.6, 0.4, 0.3
 _COPIES_OF_MARK, _COPIES_OF_BACKGROUND = 32, 4
 _WRONG_IN_A_FRAME = 30
 _PLACES = 8  # Across and down.
@@ -81,8 +81,8 @@ class Notebook:
             picture = mirrored(picture) if self._random.random() < 0.25 else picture
             height = sizes(picture.boxes)[0, 1]
             seen = self._look(picture.grey, np.c_[picture.boxes, height / 1.5, height * 1.5])
-            overlap = overlaps(seen.refined, picture.boxes)[:, 0]
-            rows = np.flatnonzero(overlap >= _ON_OBJECT)[:1] if right else np.flatnonzero(overlap > 0.3)[:2]
+            overlap = self._overlaps(seen, picture.boxes)[:, 0]
+            rows = np.flatnonzero(overlap >= (_ON_OBJECT if right else _ON_MISTAKE))[: 1 if right else 2]
             self._note(seen, rows, right, [name] * len(rows))
 
     def add_background(self, empty: Picture) -> None:
@@ -97,27 +97,32 @@ class Notebook:
         """Frames in order, each with all its objects. Those without a track are followed by overlap."""
         boxes, names = _boxes([]), list[str]()
         for number, (grey, sightings) in enumerate(frames):
-            sure = [each for each in sightings if each.score >= SURE]
-            before, boxes = boxes, in_shape(_boxes(sure), self._model.aspect)
+            shortest = smallest_size(self._model, self._min_size, len(grey))
+            sure = [each for each in sightings if each.score >= SURE and each.height >= shortest]
+            before, boxes = boxes, _boxes(sure)
             names = [
                 f"track {each.track}" if each.track is not None
                 else names[shared.argmax()] if shared.max(initial=0) > 0.1
                 else f"box {row} of {number}"
                 for row, (each, shared) in enumerate(zip(sure, overlaps(boxes, before), strict=True))
             ]  # fmt: skip
-            self._add_frame(grey, boxes, names, _boxes([each for each in sightings if each.score < SURE]))
+            self._add_frame(grey, boxes, names, _boxes([each for each in sightings if each not in sure]))
 
     def _add_frame(self, grey: Image, boxes: Boxes, names: list[str], weak: Boxes) -> None:
         seen = self._look(grey, self._whole(grey))
-        overlap = overlaps(seen.refined, boxes)
+        overlap = self._overlaps(seen, boxes)
         nearest = overlap.max(axis=1, initial=0)
         rows = np.flatnonzero(nearest >= _ON_OBJECT)
         if len(rows):
-            owners = overlap[rows].argmax(axis=1)
-            self._note(seen, rows, True, [names[owner] for owner in owners], boxes[owners])
+            # Only an object's best candidate. Praising those that are a little off would raise every score.
+            owners, best = np.unique(overlap[rows].argmax(axis=1), return_index=True)
+            self._note(seen, rows[best], True, [names[owner] for owner in owners], boxes[owners])
         ignored = intersections(seen.refined, weak).max(axis=1, initial=0) > 0.4 * areas(seen.refined)
         ignored |= overlaps(seen.refined, weak).max(axis=1, initial=0) > 0.25
         self._note_wrong(seen, (nearest < _OFF_OBJECT) & ~ignored)
+
+    def _overlaps(self, seen: _Seen, boxes: Boxes) -> NDArray[np.floating]:
+        return overlaps(*(in_shape(each, self._model.aspect) for each in (seen.refined, boxes)))
 
     def _whole(self, grey: Image) -> NDArray[np.floating]:
         return everywhere(smallest_size(self._model, self._min_size, len(grey)), *grey.shape[::-1])
@@ -141,11 +146,8 @@ class Notebook:
     ) -> None:
         if not len(rows):
             return
-        boxes, corrections = seen.boxes[rows], np.full((len(rows), 4), np.nan)
-        if truth is not None:
-            corrections = np.c_[
-                (centres(truth) - centres(boxes)) / sizes(boxes), np.log(sizes(truth) / sizes(boxes))
-            ]
+        boxes = seen.boxes[rows]
+        corrections = np.full(boxes.shape, np.nan) if truth is None else corrections_between(boxes, truth)
         descriptors = describe(seen.pyramid, boxes, self._verifier.descriptor)
         self.pages.append(
             Lesson(descriptors, seen.evidence[rows], np.full(len(rows), right), np.array(names), corrections)

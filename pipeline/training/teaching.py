@@ -22,9 +22,8 @@ MAY_FORGET = 0.1
 """The share of the reference objects that the general model finds and a taught one may not."""
 
 _FOLDS = 3
-_STIFFNESS = 3.0  # The penalty on the square of the correction.
-_REFINER_STIFFNESS = 30.0
-_REFERENCE_WEIGHT = 1.0
+_STIFFNESS, _REFINER_STIFFNESS = 1.5, 300.0  # Penalties on the square of a correction.
+_RIGHT_WEIGHT = 0.3  # Raising one camera's objects raises false alarms that the lesson doesn't show.
 _UNTAUGHT = "references_missed_before"
 
 Floats = NDArray[np.floating]
@@ -74,11 +73,10 @@ def teach(model: Model, lesson: Lesson) -> tuple[Model, Comparison]:
         np.concatenate([lesson.evidence, references.evidence], dtype=np.float32),
         np.concatenate([lesson.positive, references.positive]),
     )
-    own = len(lesson.positive)
     old = _log_odds(model, examples)
     features = np.c_[examples.descriptors, examples.evidence]
     features -= (mean := features.mean(axis=0))
-    weights = np.r_[np.ones(own), np.full(len(references.positive), _REFERENCE_WEIGHT)]
+    weights = np.r_[np.where(lesson.positive, _RIGHT_WEIGHT, 1), np.ones(len(references.positive))]
 
     folds, new = np.r_[_deal(lesson), np.arange(len(references.positive)) % _FOLDS], old.copy()
     for fold in range(_FOLDS):

@@ -12,7 +12,6 @@ from sklearn.neural_network import MLPClassifier
 
 from sightd.models.descriptor import Descriptor
 from sightd.models.verifier import Verifier
-from sightd.pipeline.boxes import centres, sizes
 from sightd.pipeline.datasets.dataset import Photo
 from sightd.pipeline.descriptors import describe
 from sightd.pipeline.detections import Boxes
@@ -23,7 +22,7 @@ from sightd.pipeline.training.cascade import Grown, open_cascade
 from sightd.pipeline.training.classifiers import fit_rule
 from sightd.pipeline.training.recipe import Classifier, Options
 from sightd.pipeline.training.sampling import Hunt, Sampler
-from sightd.pipeline.verification import gather, judge, rescore
+from sightd.pipeline.verification import corrections_between, gather, judge, rescore
 
 _SHIFT, _ZOOM = 0.08, 0.2  # How far off a candidate is: in sides of a square of its area, and in octaves.
 _MOST_WINDOWS = 5000  # Of one photo, to be grouped.
@@ -94,12 +93,6 @@ def add_false_alarms(
     negatives, _ = sampler.negatives(photos, hunt, _describer(verifier.descriptor))
     descriptors = np.concatenate([evidence.descriptors, negatives], dtype=np.float32)
     return Evidence(descriptors, np.pad(evidence.positive, (0, len(negatives))), evidence.corrections)
-
-
-def corrections_between(seen: Boxes, true: Boxes) -> Floats:
-    """What a refiner must say to turn each box into its true one."""
-    moves, growths = (centres(true) - centres(seen)) / sizes(seen), np.log(sizes(true) / sizes(seen))
-    return np.concatenate([moves, growths], axis=1, dtype=np.float32)
 
 
 def fit_verifier(

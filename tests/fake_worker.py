@@ -8,12 +8,15 @@ import zmq
 
 
 class FakeWorker(threading.Thread):
-    """`answer` turns a job into a header, or into None to stay silent. It claims to hold every model."""
+    """`answer` turns a job into a header, or into None to stay silent. It claims to hold every model.
 
-    def __init__(self, address, delay=0.0, answer=lambda job: {"type": "result", "job": job["id"]}):
+    Once the event `cut` is set, it says nothing at all.
+    """
+
+    def __init__(self, address, delay=0.0, answer=lambda job: {"type": "result", "job": job["id"]}, cut=None):
         super().__init__(daemon=True)
         self.address, self.delay, self.answer = address, delay, answer
-        self.jobs, self.stopping = [], False
+        self.jobs, self.stopping, self.cut = [], False, cut or threading.Event()
 
     def __enter__(self):
         self.start()
@@ -39,5 +42,5 @@ class FakeWorker(threading.Thread):
                         self.jobs.append(message | {"bytes": len(pixels)})
                         time.sleep(self.delay)
                         reply = self.answer(message)
-                if reply:
+                if reply and not self.cut.is_set():
                     socket.send_multipart([json.dumps(reply).encode(), b""])

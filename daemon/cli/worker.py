@@ -1,5 +1,6 @@
 """`sightd worker` and its keys."""
 
+import json
 import signal
 import sys
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from sightd.daemon.cli.options import KeyFile
+from sightd.daemon.cli.options import AsJson, KeyFile
 from sightd.models.errors import SightdError
 
 app = typer.Typer()
@@ -40,6 +41,7 @@ def keys(
         list[str], typer.Argument(metavar="NAME...", help="Workers and subscribers to admit.")
     ],
     folder: Annotated[Path, typer.Option("--dir", help="Where the key files are kept.")] = Path(),
+    as_json: AsJson = False,
 ) -> None:
     """Make the keys that other machines need to connect.
 
@@ -48,5 +50,5 @@ def keys(
     """
     from sightd.daemon.keys import make_keys
 
-    for path in make_keys(folder, clients):
-        print(path)
+    paths = [str(path) for path in make_keys(folder, clients)]
+    print(json.dumps({"files": paths}) if as_json else "\n".join(paths))

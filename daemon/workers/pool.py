@@ -70,7 +70,9 @@ class Member:
         usual = min(self.trips, default=0.0)
         if self.job is not None:
             return max(usual, now - self.sent)
-        return usual * math.pow(0.5, (now - self.sent) / PACE_HALF_LIFE)
+        # A cut link silences all of a machine's workers, and shouldn't cost a frame for each.
+        overdue = now - self.heard - protocol.HELLO_SECONDS
+        return max(usual * math.pow(0.5, (now - self.sent) / PACE_HALF_LIFE), overdue)
 
     def settle(self, answer: Result | JobFailed) -> None:
         if self.answer and not self.answer.done():

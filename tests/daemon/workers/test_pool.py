@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import threading
 from collections import Counter
 from contextlib import ExitStack, closing
 
@@ -53,6 +54,13 @@ def test_a_slow_worker_is_passed_over_while_a_quick_one_will_soon_be_free():
     outcomes, (_, slow) = share([{"delay": 0.005}, {"delay": 0.7}], cameras=2, jobs=400)
     assert len(slow.jobs) == 1
     assert not outcomes["failed"]
+
+
+def test_a_cut_link_costs_one_frame_however_many_workers_are_behind_it():
+    cut = threading.Event()
+    behind = {"answer": lambda job: cut.set(), "cut": cut}
+    outcomes, _ = share([{}, behind, behind, behind], cameras=1, jobs=20, patience=1.5)
+    assert outcomes["failed"] == 1
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def draw_detections(picture: Image, detections: Iterable[Mapping[str, Any]]) -> 
         name, track = detection.get("identity") or detection["label"], detection.get("track")
         colour = PALETTE[crc32((name if track is None else str(track)).encode()) % len(PALETTE)]
         cv2.rectangle(picture, (x1, y1), (x2, y2), colour, _stroke(picture))
-        number = "" if track is None else f" #{track}"
+        number = "" if track is None else f" #{track % 1000}"  # The daemon's ids are wider than a person.
         _caption(picture, f"{name}{number} {detection['score']:.2f}", x1, y1, colour)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sightd.pipeline.detections import Boxes, Image
 from sightd.pipeline.kernels import motion
 from sightd.pipeline.stream.drift import Drift, landmarks, measure_drift
+from sightd.pipeline.stream.outcome import Box
 from sightd.pipeline.stream.settings import Polygon
 
 CELLS_AN_OBJECT = 12
@@ -24,6 +25,7 @@ SUSPICIOUS, SUDDEN = 0.005, 0.02
 """With these shares changed, it is worth asking whether the camera has moved: now and then, and at once."""
 CHECKING_SECONDS, KEYFRAME_SECONDS, SETTLING_SECONDS = 0.45, 1.4, 1.0
 LONGEST_STEP = 0.5
+JUST_NOW_SECONDS = 0.09
 
 
 class Background:
@@ -39,7 +41,7 @@ class Background:
         self._picture = self._shrink(luma)
         self.mask(())
         self._state = np.zeros((3, self._picture.size), np.float32)
-        self.mean = self._state[0].reshape(self._picture.shape)
+        self.mean, _, self._steadiness = self._state.reshape(3, *self._picture.shape)
         self._votes = np.empty(41, np.int32)
         self._marks = np.zeros_like(self._picture)
         self._sums: NDArray[np.int32] | None = None
@@ -100,6 +102,13 @@ class Background:
         looks, shares = np.empty((len(boxes), motion.LOOK), np.float32), np.empty((len(boxes), 2), np.float32)
         motion.survey(self._picture, self._integral(), boxes / np.float32(self.cell), looks, shares)
         return looks, shares
+
+    def stirring(self, box: Box) -> float:
+        """The share of a box that is foreground and has changed just now."""
+        left, top, right, bottom = (max(round(side / self.cell), 0) for side in box)
+        cells = np.s_[top:bottom, left:right]
+        changing = self._marks[cells] & (self._steadiness[cells] < JUST_NOW_SECONDS)
+        return np.count_nonzero(changing) / max(changing.size, 1)
 
     def propose(self, bands: NDArray[np.float32], aspect: float, explained: Boxes) -> NDArray[np.float32]:
         """Regions around the foreground outside `explained`, for `bands` as the kernel describes them."""

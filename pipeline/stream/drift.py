@@ -13,6 +13,8 @@ GRID = 9
 FEWEST_LANDMARKS = 8
 NOTICEABLE = 0.4
 """In cells of the thumbnail."""
+EDGE = 10
+"""Grey levels a cell."""
 
 
 class Drift(NamedTuple):
@@ -42,7 +44,7 @@ def measure_drift(before: Image, now: Image, points: NDArray[np.float32], cell: 
     A crowd leaves some of them in place, leaves in the wind don't agree with each other, and a lorry on
     blank tarmac has them all in one part of the picture.
     """
-    if len(points) < FEWEST_LANDMARKS:
+    if len(points) < FEWEST_LANDMARKS or min(now.shape) < GRID or _edges_stay(before, now):
         return None
     ends, textured, errors = cv2.calcOpticalFlowPyrLK(
         _detail(before), _detail(now), points, points.copy(), winSize=(9, 9), maxLevel=3, minEigThreshold=3e-4
@@ -61,6 +63,16 @@ def measure_drift(before: Image, now: Image, points: NDArray[np.float32], cell: 
     if matrix is None or agreeing.mean() < 0.5 or _spread(starts[agreeing[:, 0] > 0]) < _spread(points) / 3:
         return None
     return Drift(np.multiply(matrix, (1, 1, cell), dtype=np.float64))
+
+
+def _edges_stay(before: Image, now: Image) -> bool:
+    """The usual case, and quick to tell: most upright edges and most level ones are where they were."""
+    unchanged = cv2.absdiff(before, now)[1:-1, 1:-1] < round(EDGE * NOTICEABLE)
+    for one, other in ((before[1:-1, 2:], before[1:-1, :-2]), (before[2:, 1:-1], before[:-2, 1:-1])):
+        edges = cv2.absdiff(one, other) > 2 * EDGE
+        if np.count_nonzero(edges & unchanged) <= 0.6 * np.count_nonzero(edges):
+            return False
+    return True
 
 
 def _detail(picture: Image) -> cv2.typing.MatLike:

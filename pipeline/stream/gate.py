@@ -45,7 +45,7 @@ class Gate:
         self._proposed, self._turn, bands = time, self._turn + 1, self.perspective.likely
         if time - self._explored > EXPLORING_SECONDS:
             self._explored, bands = time, self.perspective.everywhere
-        regions = self._background.propose(bands, self._aspect, outlines(explaining)).tolist()
+        regions = self._background.propose(bands, self._aspect, outlines(explaining, spare=0)).tolist()
         if regions:
             self.stirred = time
         return [

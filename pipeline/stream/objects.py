@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sightd.pipeline.stream.outcome import Change, Plan, Record, View
+from sightd.pipeline.stream.outcome import Box, Change, Plan, Record, View
 from sightd.pipeline.stream.places import Places, Whereabouts
 from sightd.pipeline.stream.track import Track
 
@@ -17,12 +17,13 @@ APPROACHING, NO_LONGER_APPROACHING = 1 / 8, 1 / 16
 GROWTH_SECONDS = 0.7
 """How long a box must be watched before its growth is more than noise."""
 
-# What the margin of an object's box on one frame is made of.
 CREDIT = 2.0
+"""The margin that an object has earned by being confirmed."""
+MOST_FOR_OUTLINE = 2.0
 LATEST = 0.3
-FADING = 6.0
-CROWDING = 3.0
-BORDER = 4.0
+"""The weight of the last detection in the margin of a single frame's box."""
+FADING, CROWDING, BORDER = 6.0, 2.0, 8.0
+"""What that box loses for a second unseen, for being covered by another, and for touching a side."""
 BETTER_VIEW = 0.7
 
 
@@ -35,13 +36,13 @@ class TrackedObject:
         self._approaching = False
         self._distance: float | None = None
         self._told: object = None
-        self._best_view = -math.inf
+        self._best_view, self._zero = -math.inf, 0.0
 
     def follow(self, plan: Plan, places: Places, zero: float, scale: float | None) -> Change | None:
         """Catch up with the track. `zero` is the log-odds of no margin, `scale` distance times height."""
         track, crossed, renamed = self.track, [], False
         self._zero = zero
-        self.score = self._score(track.margin + max(track.support, 0) + CREDIT)
+        self.score = self._score()
         if not track.present:
             return None
         self._top_score = max(self._top_score, self.score)
@@ -75,23 +76,19 @@ class TrackedObject:
     def end(self) -> Change:
         return Change("end", self.record() | {"end_time": self.track.last_stamp})
 
-    def detection(self, crowding: float, width: int) -> Record:
-        track = self.track
-        x1, _, x2, _ = track.box
-        edge = min(max(1 - min(x1, width - x2) / (0.5 * (x2 - x1)), 0), 2)
-        margin = track.margin + LATEST * (track.last.margin - track.margin) + max(track.support, 0) + CREDIT
-        margin -= FADING * track.missing + CROWDING * crowding + BORDER * edge
-        return self._described(track.box) | {"score": round(self._score(margin), 6), "track": self.id}
-
-    def _score(self, margin: float) -> float:
-        return 1 / (1 + math.exp(-self._zero) / (1 + math.exp(margin)))
+    def detection(self, crowding: float, frame_width: int) -> Record:
+        """Its box on this frame, scored by how likely that is to be right."""
+        track, (left, _, right, _) = self.track, self.track.box
+        at_side = min(max(1 - 2 * min(left, frame_width - right) / (right - left), 0), 2)
+        doubt = FADING * track.missing + CROWDING * crowding + BORDER * at_side
+        score = self._score(LATEST * (track.last.margin - track.margin) - doubt)
+        return self._described(track.box, score) | {"track": self.id}
 
     def record(self) -> Record:
         track = self.track
         return {
             "id": self.id,
-            **self._described(track.box if track.present else track.last.box),
-            "score": round(self.score, 6),
+            **self._described(track.box if track.present else track.last.box, self.score),
             "top_score": round(self._top_score, 6),
             "start_time": track.first_stamp,
             "end_time": None,
@@ -107,6 +104,11 @@ class TrackedObject:
             "distance": self._distance,
         }
 
-    def _described(self, box: tuple[float, ...]) -> Record:
-        record = {"label": self.label, "score": round(self.score, 6), "box": [round(side, 1) for side in box]}
+    def _score(self, bonus: float = 0) -> float:
+        """The threshold's odds times 1 + exp(margin), so that no object falls under the threshold."""
+        margin = self.track.margin + min(max(self.track.support, 0), MOST_FOR_OUTLINE) + CREDIT + bonus
+        return 1 / (1 + math.exp(-self._zero) / (1 + math.exp(margin)))
+
+    def _described(self, box: Box, score: float) -> Record:
+        record = {"label": self.label, "score": round(score, 6), "box": [round(side, 1) for side in box]}
         return record | self.naming.fields if self.naming else record

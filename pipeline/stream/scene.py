@@ -16,7 +16,7 @@ from sightd.pipeline.stream.drift import Drift
 from sightd.pipeline.stream.outcome import Change, Outcome, Plan, Record
 from sightd.pipeline.stream.places import Places
 from sightd.pipeline.stream.settings import SceneSettings
-from sightd.pipeline.stream.track import Track, outlines
+from sightd.pipeline.stream.track import OUTLINED, Track, outlines
 from sightd.pipeline.stream.tracker import Tracker
 from sightd.pipeline.stream.watch import Watch
 
@@ -131,9 +131,8 @@ class Scene:
             track.advance(self._time)
         drift: Drift | None = Drift()
         if background and background.shape == luma.shape:
-            drift = background.observe(
-                luma, self._time, outlines([track for track in tracks if track.id is not None])
-            )
+            held = [track for track in tracks if track.id is not None or track.support > OUTLINED]
+            drift = background.observe(luma, self._time, outlines(held))
         else:
             if background:
                 for track in tracks:
@@ -179,4 +178,4 @@ def warm_up() -> None:
         background.observe(luma, 1, boxes)
         background.propose(boxes, 1, boxes)
         for _ in range(2):
-            tracker.update(plan, boxes, [1], background, must_move=False)
+            tracker.update(plan, boxes, [1], background)

@@ -15,17 +15,24 @@ from sightd.pipeline.stream.trajectory import Trajectory
 
 FOREGROUND = 0.12
 """A box with this share of foreground holds something that the background doesn't."""
-SILHOUETTE, SUPPORT_SLOPE = 0.2, 8.0
+SILHOUETTE = 0.2
+"""How much fuller of foreground than its surroundings a box must be for that to speak for it."""
+SUPPORT_SLOPE, LEAST_SUPPORT, MOST_SUPPORT = 10.0, -1.5, 3.5
+OUTLINED = 1.0
+"""The support of a thing that clearly stands out from the background."""
 STRONG = 2.5
 """The margin at which a detection is believed without having moved."""
 PROOF = 0.5
 """The margin-seconds that start an object."""
 MOVED = 0.25
 """In heights, as are all distances here."""
+STIRRED = 0.08
+"""A thing also counts as having moved once the share of it that changes, times the seconds, is this much."""
 STILL_SECONDS = 2.0
 MEMORY_SECONDS = 1.0
 LONGEST_STEP = 0.25
-DOUBTFUL_SECONDS, SURE_SECONDS, STATIONARY_SECONDS = 0.075, 0.075, 0.28
+FEWEST_HITS = 3
+MOVING_SECONDS, STATIONARY_SECONDS = 0.075, 0.28
 """Between searches for a track. On the frames in between, its box is predicted."""
 
 
@@ -43,7 +50,15 @@ class Sighting(NamedTuple):
     @property
     def support(self) -> float:
         """The margin that the foreground adds by filling the box and ending there, or takes by not."""
-        return min(max(SUPPORT_SLOPE * (self.foreground - self.surroundings - SILHOUETTE), -1.5), 2.0)
+        return min(
+            max(SUPPORT_SLOPE * (self.foreground - self.surroundings - SILHOUETTE), LEAST_SUPPORT),
+            MOST_SUPPORT,
+        )
+
+    @property
+    def evidence(self) -> float:
+        """The margin with the help of its outline. The lack of one may only mean a crowd."""
+        return self.margin + max(self.support, 0)
 
 
 class Track:
@@ -60,7 +75,7 @@ class Track:
         self.searched = time
         self.look = sighting.look.copy()
         self.margin, self.support, self._proof = sighting.margin, sighting.support, 0.0
-        self.moved = False
+        self.moved, self._stirred = False, 0.0
         self._still_since = time if sighting.foreground >= FOREGROUND else -math.inf
 
     @property
@@ -90,21 +105,20 @@ class Track:
             return None
         self.searched = self.time
         x, y, height, across, down, _ = self.path.expectation()
-        across, down = min(2 * across, height / 2), min(1.5 * down, height / 2)
-        return x - across, y - down, x + across, y + down, height / 1.13, height * 1.13
+        sure = self.id is not None and self.present and (self.last.margin >= STRONG or self.stationary)
+        reach, sizes = (2, 1.13) if sure else (3, 1.2)
+        across, down = min(reach * across, height / 2), min(0.75 * reach * down, height / 2)
+        return x - across, y - down, x + across, y + down, height / sizes, height * sizes
 
     def _pause(self) -> float:
-        if self.id is None or self.misses:
-            return DOUBTFUL_SECONDS
+        if self.present and self.hits < FEWEST_HITS:
+            return 0  # Its speed is still unknown.
         return (
-            STATIONARY_SECONDS
-            if self.stationary
-            else SURE_SECONDS
-            if self.last.margin > STRONG and self.hits > 5
-            else DOUBTFUL_SECONDS
+            STATIONARY_SECONDS if self.present and self.id is not None and self.stationary else MOVING_SECONDS
         )
 
-    def see(self, sighting: Sighting, stamp: float) -> None:
+    def see(self, sighting: Sighting, stamp: float, stirring: float) -> None:
+        """`stirring` is the share of the box that is changing, if that matters."""
         step = min(self.time - self.known, LONGEST_STEP)
         self.path.correct(sighting.box, doubt=1 if sighting.margin > 0 else 1.5)
         self.hits += 1
@@ -115,7 +129,8 @@ class Track:
         self._proof += step / (1 + self.misses) * min(sighting.margin + sighting.support, 2 * STRONG)
         self.last, self.misses, self.last_stamp = sighting, 0, stamp
         self.seen = self.known = self.searched = self.time
-        self.moved = self.moved or _distance(self.origin, self.box) > MOVED
+        self._stirred += step * stirring
+        self.moved = self.moved or self._stirred > STIRRED or _distance(self.origin, self.box) > MOVED
         if _distance(self._anchor, self.box) > (MOVED if self.stationary else 0.6 * MOVED):
             self._anchor, self._still_since = self.box, self.time
 
@@ -134,7 +149,7 @@ class Track:
 
     def proven(self, must_move: bool, damaged: bool) -> bool:
         age = self.time - self.born
-        if self.hits < 3 or self.misses:
+        if self.hits < FEWEST_HITS or self.misses:
             return False
         if self.moved:
             return self._proof >= PROOF and age > 0.15
@@ -159,12 +174,12 @@ class Track:
         self.path, self.last = Trajectory(now), self.last._replace(box=last)
 
 
-def outlines(tracks: Sequence[Track]) -> Boxes:
+def outlines(tracks: Sequence[Track], spare: float = 0.08) -> Boxes:
     """Their boxes, widened to take in limbs and the error of the prediction."""
     rows = []
     for track in tracks:
         x1, y1, x2, y2 = track.box
-        margin = 0.08 * (y2 - y1)
+        margin = spare * (y2 - y1)
         rows.append((x1 - margin, y1 - margin, x2 + margin, y2 + margin))
     return np.array(rows, np.float32).reshape(-1, 4)
 

@@ -11,11 +11,11 @@ from sightd.pipeline.detections import Boxes
 from sightd.pipeline.kernels.pairing import affinities
 from sightd.pipeline.stream.background import Background
 from sightd.pipeline.stream.outcome import Plan
-from sightd.pipeline.stream.track import FOREGROUND, STRONG, Sighting, Track, area, common_area
+from sightd.pipeline.stream.track import FOREGROUND, OUTLINED, STRONG, Sighting, Track, area, common_area
 
 MOST_TRACKS = 256
 WEAKEST = -4.0
-"""The least margin that can continue a track."""
+"""The least evidence that can continue a track."""
 PAIRING = 4.0
 """What a pair is worth before its errors are counted. A pair that is worth nothing isn't made."""
 SENIORITY = 2.0
@@ -31,10 +31,14 @@ PROBATION_SECONDS = 3.0
 class Tracker:
     def __init__(self, ids: Iterator[int]) -> None:
         self.tracks: list[Track] = []
+        self.must_move = False
+        """Whether weak evidence that never moves is scenery."""
+        self.strict = False
+        """Whether a detection needs the threshold's score to start a track, however clear its outline."""
         self._ids = ids
 
     def update(
-        self, plan: Plan, boxes: Boxes, margins: Sequence[float], background: Background, must_move: bool
+        self, plan: Plan, boxes: Boxes, margins: Sequence[float], background: Background
     ) -> tuple[set[int], list[Track]]:
         """Returns the rows of the detections that belong to objects, and the objects that have ended."""
         sightings = []
@@ -44,16 +48,16 @@ class Tracker:
             sightings = list(map(Sighting, boxes.tolist(), margins, looks, *shares.T.tolist()))
             owners = self._pair(sightings, boxes, looks)
         for row, track in owners.items():
-            track.see(sightings[row], plan.stamp)
+            sighting = sightings[row]
+            telling = track.id is None and sighting.support > OUTLINED and not plan.damaged
+            track.see(sighting, plan.stamp, background.stirring(sighting.box) if telling else 0)
         missed = [track for track in self.tracks if track.seen < track.searched == plan.time]
         self._miss(missed, plan, background)
         for row, sighting in enumerate(sightings):
-            if row not in owners and sighting.margin >= 0 and len(self.tracks) < MOST_TRACKS:
-                fixture = must_move and background.settled and _is_scenery(sighting)
-                if not fixture:
-                    self.tracks.append(Track(sighting, plan.time, plan.stamp))
+            if row not in owners and self._can_start(sighting, plan, background):
+                self.tracks.append(Track(sighting, plan.time, plan.stamp))
         for track in self.tracks:
-            if track.id is None and track.proven(must_move, plan.damaged) and not self._is_part(track):
+            if track.id is None and track.proven(self.must_move, plan.damaged) and not self._is_part(track):
                 track.id = next(self._ids)
         over = [track for track in self.tracks if _is_over(track, background)]
         if over:
@@ -66,7 +70,9 @@ class Tracker:
     ) -> dict[int, Track]:
         if not (tracks := self.tracks):
             return {}
-        merits = [min(each.margin, STRONG) / 2 if each.margin > WEAKEST else -math.inf for each in sightings]
+        merits = [
+            min(each.margin, STRONG) / 2 if each.evidence > WEAKEST else -math.inf for each in sightings
+        ]
         ranks = [PAIRING if track.id is None else PAIRING + SENIORITY for track in tracks]
         worth = np.add.outer(ranks, merits, dtype=np.float32)
         expected = np.array([track.path.expectation() for track in tracks], np.float32)
@@ -87,6 +93,14 @@ class Tracker:
             for track, look, share in zip(objects, looks, shares[:, 0].tolist(), strict=True):
                 if plan.time - track.seen < HOLDING_SECONDS and track.stays(look, share):
                     track.hold(plan.stamp)
+
+    def _can_start(self, sighting: Sighting, plan: Plan, background: Background) -> bool:
+        doubting_outlines = self.strict or plan.damaged  # A smear is foreground too.
+        if (sighting.margin if doubting_outlines else sighting.evidence) < 0 or len(
+            self.tracks
+        ) >= MOST_TRACKS:
+            return False
+        return not (self.must_move and background.settled and _is_scenery(sighting))
 
     def _is_part(self, track: Track) -> bool:
         """Whether it is only a second view of an object: its legs, say."""

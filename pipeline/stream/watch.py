@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import expit
 
 from sightd.pipeline.detections import Detections
 from sightd.pipeline.stream.background import Background
@@ -37,6 +38,7 @@ class Watch:
             self._recogniser = recogniser
             for each in self.objects.values():
                 each.naming = self._new_naming()
+        self.tracker.must_move, self.tracker.strict = model.moves, bool(settings.threshold)
         self._least_score = model.threshold if settings.threshold is None else settings.threshold
         self._zero = _log_odds(settings.threshold or model.threshold)
 
@@ -53,7 +55,7 @@ class Watch:
         scores = found.scores.tolist()
         margins = [_log_odds(score) - self._zero for score in scores]
         boxes = np.ascontiguousarray(found.boxes, np.float32)
-        claimed, ended = self.tracker.update(plan, boxes, margins, self._background, self.model.moves)
+        claimed, ended = self.tracker.update(plan, boxes, margins, self._background)
         self.gate.learn(self.tracker.tracks, plan.time)
         changes: list[Change] = [self.objects.pop(track).end() for track in ended]
         views: list[View] = []
@@ -66,6 +68,8 @@ class Watch:
             if view := each.view(plan):
                 views.append(view)
         detections = self._in_sight(plan.luma.shape[1])
+        if awaited := self._awaited(plan.time):
+            detections += awaited[awaited.scores >= self._least_score].records()
         if rest := [
             row for row, score in enumerate(scores) if score >= self._least_score and row not in claimed
         ]:
@@ -89,6 +93,18 @@ class Watch:
             self.objects[track].detection(share, width)
             for track, share in zip(shown, crowding(shown), strict=True)
         ]
+
+    def _awaited(self, time: float) -> Detections | None:
+        """Unconfirmed tracks whose turn to be searched this wasn't. Left out, they would flicker."""
+        tracks = [
+            each for each in self.tracker.tracks if each.id is None and each.present and each.seen < time
+        ]
+        if not tracks:
+            return None
+        scores = expit([self._zero + track.last.margin for track in tracks])
+        return Detections(
+            np.array([track.box for track in tracks]), scores, np.full(len(tracks), self.model.label)
+        )
 
     def _adopt(self, number: int, track: Track) -> TrackedObject:
         self.objects[track] = TrackedObject(number, self.model.label, track, self._new_naming())

@@ -1,4 +1,5 @@
 import itertools
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -41,7 +42,37 @@ def test_boxes_are_smoother_than_detections():
 def test_faint_detections_continue_a_track_but_start_none():
     fading = Play([Actor(ACROSS, lambda time: STRONG if time < 3 else FAINT)]).until(12)
     assert [record["end_time"] for record in fading.records("end")] == pytest.approx([8.8], abs=0.25)
-    assert not Play([Actor(ACROSS, FAINT)]).until(10).changes
+    assert not Play([Actor(ACROSS, FAINT, shade=None)], settings={"motion": False}).until(10).changes
+
+
+@pytest.mark.parametrize(
+    ("score", "threshold", "objects"), [(FAINT, None, 1), (FAINT, 0, 1), (0.02, None, 0), (FAINT, 0.5, 0)]
+)
+def test_a_moving_outline_makes_up_for_some_score_unless_a_threshold_is_given(score, threshold, objects):
+    assert (
+        len(Play([Actor(ACROSS, score)], settings={"threshold": threshold}).until(5).records("new"))
+        == objects
+    )
+
+
+@pytest.mark.parametrize("fps", [5, 30])
+def test_someone_detected_only_weakly_and_only_while_coming_to_a_halt_is_an_object(fps):
+    def fidgeting(picture, time):
+        picture[140:200, 195:205] += np.uint8(40 * (4 < time < 5 and round(time * fps) % 2))
+        return picture
+
+    visitor = Actor(route((1, 20, 200, 60), (4, 200, 200, 60), (20, 200, 200, 60)), lambda t: WEAK * (t > 4))
+    assert [kind for _, kind, _ in Play([visitor], fps, effect=fidgeting).until(20).changes] == [
+        "new",
+        "update",
+    ]
+
+
+def test_a_box_does_not_flicker_between_searches_before_it_is_an_object():
+    play = Play([Actor(standing(200, 200), WEAK)], fps=30).until(2)
+    assert not play.changes
+    assert sum(plan.idle for plan in play.plans) > 10
+    assert all(len(outcome.detections) == 1 for outcome in play.outcomes)
 
 
 def test_a_flash_is_printed_but_is_no_object():
@@ -52,10 +83,10 @@ def test_a_flash_is_printed_but_is_no_object():
 
 
 @pytest.mark.parametrize(
-    ("threshold", "printed", "objects"), [(0, True, 0), (0.1, True, 1), (None, False, 0)]
+    ("threshold", "printed", "objects"), [(0, True, 0), (0.01, True, 1), (None, False, 0)]
 )
 def test_the_threshold_decides_what_is_printed_and_zero_starts_nothing_more(threshold, printed, objects):
-    play = Play([Actor(ACROSS, FAINT)], settings={"threshold": threshold}).until(5)
+    play = Play([Actor(ACROSS, 0.02)], settings={"threshold": threshold}).until(5)
     assert bool(play.outcomes[-1].detections) == printed
     assert len(play.records("new")) == objects
 
@@ -132,6 +163,18 @@ def test_new_models_keep_objects_unless_their_label_is_gone():
     play.until(6)
     assert all(outcome.detections[0]["track"] == 1 for outcome in play.outcomes[30:])
     assert [change.type for change in play.scene.reconfigure([model("dog")], SceneSettings())] == ["end"]
+
+
+def test_new_galleries_rename_the_objects_that_are_in_view():
+    def knowing(name):
+        naming = SimpleNamespace(fields={"identity": name}, see=lambda *_: False)
+        return SimpleNamespace(follow=lambda label: naming)
+
+    play, names = Play([Actor(ACROSS)]).until(3), []
+    for second, recogniser in enumerate([knowing("ann"), knowing("bo"), None], 4):
+        play.scene.reconfigure(play.models, SceneSettings(min_size=36), recogniser)
+        names += [(record["id"], record.get("identity")) for record in play.until(second).scene.objects()]
+    assert names == [(1, "ann"), (1, "bo"), (1, None)]
 
 
 def test_finishing_ends_each_object_once_and_the_scene_goes_on():

@@ -21,7 +21,7 @@ MAX_ROWS = 30
 class Descriptor(Settings):
     """A grid of 8x8 cells centred on a candidate, which is scaled to be `height` pixels tall.
 
-    A descriptor is an array of `shape`, flattened: histograms, or grey levels of a standard contrast.
+    A descriptor is an array of `shape`, flattened: histograms, or grey levels of an even contrast.
     """
 
     kind: Literal["hog", "pixels"] = "hog"

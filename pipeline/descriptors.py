@@ -1,5 +1,7 @@
 """Describing the surroundings of boxes, for the verifier."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +11,7 @@ from sightd.pipeline.kernels.hog import ROW, describe_hog
 from sightd.pipeline.pyramid import Pyramid, places_of, scratch_tile
 
 _DEVIATIONS = 6  # Of a patch's grey levels, between 0 and 1.
-_FLAT = 0.5  # Grey levels. Less contrast than this is rounding.
+_NEIGHBOURHOOD = 3  # Pixels.
 
 
 def describe(pyramid: Pyramid, boxes: Boxes, descriptor: Descriptor) -> NDArray[np.float32]:
@@ -24,11 +26,24 @@ def describe(pyramid: Pyramid, boxes: Boxes, descriptor: Descriptor) -> NDArray[
 
 
 def _describe_pixels(pyramid: Pyramid, boxes: Boxes, descriptor: Descriptor) -> NDArray[np.float32]:
+    """Grey levels, less their local mean and over their local contrast.
+
+    Otherwise a smooth wall has less residual than any object, and a subspace model likes it best. For the
+    same reason a faint chequer is added, which is all that is left of a blank patch.
+    """
     height, width = descriptor.shape
     places = places_of(boxes, descriptor.height * PIXELS_A_CELL / HOG_CELL, width, height)
-    values = pyramid.crops(places, width, height).reshape(len(boxes), descriptor.length).astype(np.float32)
-    values -= values.mean(axis=1, keepdims=True)
-    deviations = np.sqrt(np.einsum("ij,ij->i", values, values) / descriptor.length)
-    values /= _DEVIATIONS * (deviations[:, None] + _FLAT)
-    values += 0.5
-    return values.clip(0, 1, out=values)
+    values = pyramid.crops(places, width, height).astype(np.float32)
+    down, across = _smoothing(height), _smoothing(width).T
+    values -= down @ values @ across
+    values += np.indices((height, width)).sum(axis=0) % 2 - np.float32(0.5)
+    values /= _DEVIATIONS * np.sqrt(down @ np.square(values) @ across + np.float32(1e-6))
+    return (values + 0.5).clip(0, 1).reshape(len(boxes), descriptor.length)
+
+
+@cache
+def _smoothing(length: int) -> NDArray[np.float32]:
+    """The matrix of a Gaussian blur that looks no further than the patch."""
+    weights = np.exp(-0.5 * np.square((np.arange(length) - np.arange(length)[:, None]) / _NEIGHBOURHOOD))
+    weights[weights < 1e-6] = 0  # Subnormal numbers are slow.
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)

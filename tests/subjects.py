@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from matplotlib.cbook import get_sample_data
 
 from sightd.models.gallery import View
 
@@ -28,3 +29,9 @@ def photo(subject, take):
 
 def views(subjects, takes):
     return [View(f"s{s}", f"{take}.png", photo(s, take)) for s in range(subjects) for take in range(takes)]
+
+
+def portrait():
+    """The US Navy's photo of Grace Hopper, which comes with Matplotlib: grey, 256x300."""
+    grey = cv2.imread(get_sample_data("grace_hopper.jpg", asfileobj=False), cv2.IMREAD_GRAYSCALE)
+    return cv2.resize(grey, (256, 300), interpolation=cv2.INTER_AREA)

@@ -7,7 +7,11 @@ import numpy as np
 
 from sightd.models.gallery import VIEW_SIZE
 from sightd.models.subspace import Floats
+from sightd.pipeline.boxes import around, centres, sizes
 from sightd.pipeline.detections import Image
+from sightd.pipeline.recognition.eyes import SIDE, USUAL, EyeFinder
+
+_FACE_ASPECT = 0.68  # From ear to ear, with little background.
 
 
 class Framed(NamedTuple):
@@ -27,8 +31,26 @@ def cut(image: Image, box: Floats, width: int, height: int) -> Image:
 
 
 class Framer:
+    """Faces are turned and scaled to put their eyes in the usual places. Other objects fill the view."""
+
     def __init__(self, label: str | None) -> None:
-        pass
+        self._eyes = EyeFinder() if label and label.lower() == "face" else None
 
     def frame(self, image: Image, box: Floats) -> Framed:
-        return Framed(cut(image, box, VIEW_SIZE, VIEW_SIZE))
+        if self._eyes is None:
+            return Framed(cut(image, box, VIEW_SIZE, VIEW_SIZE))
+        square = cut(image, around(centres(box[None]), sizes(box[None])[:, [1, 1]])[0], SIDE, SIDE)
+        eyes = self._eyes.find(square)
+        return Framed(_upright(square, USUAL if eyes is None else eyes), eyes is not None)
+
+
+def _upright(square: Image, eyes: Floats) -> Image:
+    """The view of a face whose eyes are at `eyes`."""
+    cos, sin = (eyes[1] - eyes[0]) / (USUAL[1, 0] - USUAL[0, 0])
+    turn = np.array([[cos, -sin], [sin, cos]])
+    centre = SIDE * (0.5 + eyes.mean(axis=0) - turn @ USUAL.mean(axis=0))
+    size = round(_FACE_ASPECT * SIDE), SIDE
+    warp = np.column_stack([turn, centre - turn @ size / 2])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    face = cv2.warpAffine(square, warp, size, None, flags, cv2.BORDER_REPLICATE)
+    return cast(Image, cv2.resize(face, (VIEW_SIZE, VIEW_SIZE), interpolation=cv2.INTER_AREA))

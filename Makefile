@@ -4,7 +4,7 @@ UV := build/uv/bin/uv
 BIN := .venv/bin
 READY := .venv/.synced
 
-.PHONY: setup demo test lint check-wheel accuracy bench soak
+.PHONY: setup demo test lint check-wheel accuracy bench papers soak eye
 
 setup: $(READY)
 
@@ -24,12 +24,20 @@ lint: $(READY) build/links/sightd
 check-wheel: $(READY)
 	UV=$(abspath $(UV)) $(BIN)/pytest tests/end_to_end/check_wheel.py
 
-# These three aren't tests. The first two need the public data sets, in SHARED.
+# These aren't tests. All but `soak` need the public data sets, in SHARED.
 accuracy: $(READY)
 	$(BIN)/python -m tests.benchmarks.accuracy $(SHARED)
 
 bench: $(READY) build/peers/.ready
 	$(BIN)/python -m tests.benchmarks $(SHARED) $(BENCH_ARGS)
+
+papers: $(READY)
+	$(BIN)/python -m tests.benchmarks.papers $(SHARED) $(PAPERS_ARGS)
+
+eye: $(READY)
+	$(BIN)/sightd train $(SHARED)/data/bioid-eyes --backgrounds $(SHARED)/data/backgrounds --trees 256 \
+		--credit "BioID; scenes from Houses (Ahmed, Moustafa), SUN, 15 Scenes and Soderberg's collection" \
+		--out models/shipped/eye.sightd
 
 soak: $(READY)
 	$(BIN)/python -m tests.benchmarks.soak $(SOAK_ARGS)

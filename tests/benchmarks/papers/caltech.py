@@ -1,0 +1,109 @@
+"""Li and Zahr's studies: does a photo show a soccer ball, or a sunflower?"""
+
+import numpy as np
+
+from sightd.pipeline.boxes import around
+from sightd.pipeline.datasets import read_backgrounds, read_dataset
+from sightd.pipeline.descriptors import describe
+from sightd.pipeline.evaluation.curves import image_errors
+from sightd.pipeline.evaluation.trial import run_trial
+from sightd.pipeline.pyramid import Pyramid
+from sightd.pipeline.training.augmentation import in_shape
+from sightd.pipeline.training.classifiers import fit_rule
+from sightd.pipeline.training.recipe import Classifier, Options
+from sightd.pipeline.training.verifier import add_false_alarms, collect_evidence
+from tests.benchmarks.harness import table
+from tests.benchmarks.papers.workshop import Workshop, fit
+
+OBJECTS = {"soccer_ball": "Soccer balls", "sunflower": "Sunflowers"}
+ERRORS = ["False positive", "False negative", "Total error"]
+NEGATIVES = (50, 200, 800, 3200)
+
+
+def read(data, kind, part):
+    folder = data / "caltech101"
+    return read_dataset(folder / kind, part, None), read_backgrounds(folder / "background", part)
+
+
+def photos(data, kind, part):
+    labelled, backgrounds = read(data, kind, part)
+    return [*labelled.photos, *backgrounds]
+
+
+def errors(model, tested, min_size):
+    matches = run_trial(model, tested, "box", min_size).matches
+    return [f"{share:.1%}" for share in image_errors(matches, model.threshold)]
+
+
+def crops(photos, descriptor):
+    """One descriptor a photo: of its object, or of the largest square in its middle."""
+
+    def crop(photo):
+        pyramid = Pyramid(photo.load())
+        size = np.array([[pyramid.width, pyramid.height]])
+        box = in_shape(photo.boxes, 1) if len(photo.boxes) else around(size / 2, np.full((1, 2), size.min()))
+        return describe(pyramid, box, descriptor)[0]
+
+    return np.array(list(map(crop, photos))), np.array([len(photo.boxes) > 0 for photo in photos])
+
+
+def cropped(data, pictures):
+    rows = []
+    for kind, name in OBJECTS.items():
+        descriptor = Workshop(*read(data, kind, "train")).sampler(Options()).recipe.descriptor
+        # With no margin, a crop of a whole photo has no border to give it away.
+        cells = descriptor.rows - 2
+        descriptor = descriptor.model_copy(update={"columns": cells, "rows": cells, "height": 8 * cells})
+        (inputs, positive), (tested, truth) = (
+            crops(photos(data, kind, part), descriptor) for part in ("train", "test")
+        )
+        mean = inputs.mean(axis=0)
+        for pca in (None, 5, 10, 15, 20):
+            rule = fit_rule(inputs - mean, positive, Classifier(pca=pca), seed=0)
+            wrong = ((tested - mean) @ rule.weights + rule.bias > 0) != truth
+            shares = (f"{part.mean():.1%}" for part in (wrong[~truth], wrong[truth], wrong))
+            rows.append([name, pca or "none", *shares])
+    table("Cropped photos", ["Objects", "PCA", *ERRORS], rows)
+
+
+def sliding(data, pictures):
+    workshop, tested = Workshop(*read(data, "soccer_ball", "train")), photos(data, "soccer_ball", "test")
+    rows = []
+    for pca in (None, 50, 75, 100):
+        model = workshop.train_sliding(Options(classifier=Classifier(pca=pca), cascade=False))
+        for size in (32,) if pca else (64, 32):
+            rows.append([pca or "none", size, *errors(model, tested, size)])
+    table("Sliding windows, soccer balls", ["PCA", "Smallest window", *ERRORS], rows)
+
+
+def negatives(data, pictures):
+    workshop, tested = Workshop(*read(data, "sunflower", "train")), photos(data, "sunflower", "test")
+    options = Options(cascade=False)
+    sampler = workshop.sampler(options)
+    everything = collect_evidence(sampler, workshop.photos, workshop.no_cascade)
+    positives, drawn = np.flatnonzero(everything.positive), np.flatnonzero(~everything.positive)
+
+    def with_random(count):
+        rows = np.r_[positives, drawn[:count]]
+        return everything._replace(
+            descriptors=everything.descriptors[rows], positive=everything.positive[rows]
+        )
+
+    rows, mined = [], with_random(NEGATIVES[0])
+    for count in NEGATIVES:
+        if more := count - np.count_nonzero(~mined.positive):
+            mined = add_false_alarms(mined, sampler, workshop.photos, fit(sampler, mined, options), more)
+        for origin, evidence in [("random", with_random(count)), ("mined", mined)][: 2 if more else 1]:
+            model = workshop.sliding(fit(sampler, evidence, options))
+            rows.append([np.count_nonzero(~evidence.positive), origin, *errors(model, tested, 64)])
+    table("Sliding windows, sunflowers", ["Negatives", "Chosen", *ERRORS], rows)
+
+
+def default(data, pictures):
+    rows = []
+    for kind, name in OBJECTS.items():
+        workshop, tested = Workshop(*read(data, kind, "train")), photos(data, kind, "test")
+        for pca in (None, 20):
+            model = workshop.train(Options(classifier=Classifier(pca=pca)))
+            rows.append([name, f"`--pca {pca}`" if pca else "none", *errors(model, tested, None)])
+    table("sightd train", ["Objects", "Options", *ERRORS], rows)

@@ -59,7 +59,7 @@ class Settings(BaseModel):
     """That detector's label: the detections that it names."""
     method: Method | None = None
     """None lets the views decide."""
-    threshold: float = Field(1.0, gt=0, allow_inf_nan=False)
+    threshold: float = Field(default=1.0, gt=0, allow_inf_nan=False)
     """The greatest distance that gets a name. Fitting scales distances so that 1 lets few strangers in."""
 
 
@@ -125,7 +125,8 @@ def _parse(data: bytes) -> Gallery:
         raise ModelError(f"damaged: the array {error} is missing") from None
     names = {name for name, _, _ in header.views}
     if not (
-        (pixels.dtype, pixels.shape) == (np.uint8, (len(header.views), VIEW_SIZE, VIEW_SIZE))
+        pixels.dtype == np.uint8
+        and pixels.shape == (len(header.views), VIEW_SIZE, VIEW_SIZE)
         and len(space.mean) == DESCRIPTOR_LENGTH
         and owners.shape == poses.shape == (owners.size,)
         and points.shape == (len(owners), len(space.basis))

@@ -72,7 +72,7 @@ def _nearest_strangers(views: Described, method: Method) -> float:
     names = int(views.owners[-1]) + 1
     if names == 1:
         return np.inf
-    squares = []
+    squares: list[float] = []
     for fold in np.unique(views.owners % _FOLDS):
         strangers = views.owners % _FOLDS == fold
         ruler = Ruler(METHODS[method](views[~strangers]))

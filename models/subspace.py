@@ -60,4 +60,4 @@ class Subspace:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "") -> Self:
-        return cls(*(np.asarray(arrays[prefix + part.name], np.float32) for part in fields(cls)))
+        return cls(*(np.asarray(arrays[prefix + part.name], np.float32, "C") for part in fields(cls)))

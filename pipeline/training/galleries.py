@@ -76,7 +76,7 @@ def _nearest_strangers(views: Described, method: Method) -> float:
     for fold in np.unique(views.owners % _FOLDS):
         strangers = views.owners % _FOLDS == fold
         ruler = Ruler(METHODS[method](views[~strangers]))
-        squares += [ruler.squared_distances(descriptor).min() for descriptor in views.descriptors[strangers]]
+        squares.extend(ruler.squared_distances(each).min() for each in views.descriptors[strangers])
     # A handful of names is unlikely to hold a pair as alike as the most alike strangers.
     caution = names / (names + 2)
     return max(caution * float(np.quantile(squares, _STRANGERS_NAMED, method="lower")), 1e-6)

@@ -1,8 +1,11 @@
 """`sightd detect`."""
 
+import gc
 import json
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -41,24 +44,37 @@ def detect(
     ] = None,
 ) -> None:
     """Find objects in pictures and videos, and print one JSON line for each frame."""
-    import cv2
+    with _loading():
+        import cv2
 
-    from sightd.daemon.inputs import list_files
-    from sightd.daemon.offline import Offline
-    from sightd.pipeline.detector import Detector
-    from sightd.pipeline.recognition.recogniser import Recogniser
-    from sightd.pipeline.stream.settings import SceneSettings
+        from sightd.daemon.inputs import list_files
+        from sightd.daemon.offline import Offline
+        from sightd.pipeline.detector import Detector
+        from sightd.pipeline.recognition.recogniser import Recogniser
+        from sightd.pipeline.stream.settings import SceneSettings
 
-    cv2.setNumThreads(1)
-    files = list_files(inputs, draw)
-    detector = Detector.load(*model or ["person"], min_size=min_size, threshold=threshold)
-    settings = SceneSettings(min_size=min_size, threshold=threshold, motion=not no_motion)
-    recogniser = Recogniser.load(gallery or [], detector.models)
+        cv2.setNumThreads(1)
+        files = list_files(inputs, draw)
+        detector = Detector.load(*model or ["person"], min_size=min_size, threshold=threshold)
+        settings = SceneSettings(min_size=min_size, threshold=threshold, motion=not no_motion)
+        recogniser = Recogniser.load(gallery or [], detector.models)
+        offline = Offline(detector, settings, recogniser, threads or len(os.sched_getaffinity(0)))
     failed = False
-    for result in Offline(detector, settings, recogniser, threads or len(os.sched_getaffinity(0))).run(files):
+    for result in offline.run(files):
         if isinstance(result, SightdError):
             log.error("sightd: %s", result)
             failed = True
         else:
             print(json.dumps(result), flush=True)
     raise typer.Exit(failed)
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Libraries never become garbage, yet searching them for it takes a third of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

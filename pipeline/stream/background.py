@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sightd.pipeline.detections import Boxes, Image
 from sightd.pipeline.kernels import motion
 from sightd.pipeline.stream.drift import Drift, landmarks, measure_drift
-from sightd.pipeline.stream.outcome import Box
+from sightd.pipeline.stream.geometry import Box
 from sightd.pipeline.stream.settings import Polygon
 
 CELLS_AN_OBJECT = 12

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightd.pipeline.detections import Image
-from sightd.pipeline.stream.outcome import Box
+from sightd.pipeline.stream.geometry import Box
 
 GRID = 9
 FEWEST_LANDMARKS = 8

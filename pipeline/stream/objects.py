@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sightd.pipeline.stream.outcome import Box, Change, Plan, Record, View
+from sightd.pipeline.stream.geometry import Box
+from sightd.pipeline.stream.outcome import Change, Plan, Record, View
 from sightd.pipeline.stream.places import Places, Whereabouts
 from sightd.pipeline.stream.track import Track
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from sightd.pipeline.detections import Image, Regions
+from sightd.pipeline.stream.geometry import Box
 
-Box = tuple[float, float, float, float]
 Record = dict[str, Any]
 """Ready for JSON."""
 

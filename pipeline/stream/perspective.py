@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from sightd.pipeline.stream.outcome import Box
+from sightd.pipeline.stream.geometry import Box
 
 BAND = 2 ** (1 / 3)
 SAMPLES = 300

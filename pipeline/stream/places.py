@@ -6,7 +6,8 @@ from collections import Counter
 import cv2
 import numpy as np
 
-from sightd.pipeline.stream.outcome import Box, Record
+from sightd.pipeline.stream.geometry import Box
+from sightd.pipeline.stream.outcome import Record
 from sightd.pipeline.stream.settings import SceneSettings
 
 SLACK, STATIONARY_SLACK = 0.08, 0.25

@@ -16,7 +16,8 @@ from sightd.pipeline.stream.drift import Drift
 from sightd.pipeline.stream.outcome import Change, Outcome, Plan, Record
 from sightd.pipeline.stream.places import Places
 from sightd.pipeline.stream.settings import SceneSettings
-from sightd.pipeline.stream.track import OUTLINED, Track, outlines
+from sightd.pipeline.stream.sighting import OUTLINED
+from sightd.pipeline.stream.track import Track, outlines
 from sightd.pipeline.stream.tracker import Tracker
 from sightd.pipeline.stream.watch import Watch
 

@@ -2,26 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sightd.pipeline.detections import Boxes
-from sightd.pipeline.stream.outcome import Box
+from sightd.pipeline.stream.geometry import Box, distance, slid
+from sightd.pipeline.stream.sighting import FOREGROUND, STRONG, Sighting
 from sightd.pipeline.stream.sweep import Region
 from sightd.pipeline.stream.trajectory import Trajectory
 
-FOREGROUND = 0.12
-"""A box with this share of foreground holds something that the background doesn't."""
-SILHOUETTE = 0.2
-"""How much fuller of foreground than its surroundings a box must be for that to speak for it."""
-SUPPORT_SLOPE, LEAST_SUPPORT, MOST_SUPPORT = 10.0, -1.5, 3.5
-OUTLINED = 1.0
-"""The support of a thing that clearly stands out from the background."""
-STRONG = 2.5
-"""The margin at which a detection is believed without having moved."""
 PROOF = 0.5
 """The margin-seconds that start an object."""
 MOVED = 0.25
@@ -34,31 +24,6 @@ LONGEST_STEP = 0.25
 FEWEST_HITS = 3
 MOVING_SECONDS, STATIONARY_SECONDS = 0.075, 0.28
 """Between searches for a track. On the frames in between, its box is predicted."""
-
-
-class Sighting(NamedTuple):
-    """A detection, with what the background model knows about its box."""
-
-    box: Box
-    margin: float
-    """The log-odds of its score, less those of the threshold: the same rules then suit every model."""
-    look: NDArray[np.float32]
-    foreground: float
-    surroundings: float
-    """The share of foreground in a ring around the box."""
-
-    @property
-    def support(self) -> float:
-        """The margin that the foreground adds by filling the box and ending there, or takes by not."""
-        return min(
-            max(SUPPORT_SLOPE * (self.foreground - self.surroundings - SILHOUETTE), LEAST_SUPPORT),
-            MOST_SUPPORT,
-        )
-
-    @property
-    def evidence(self) -> float:
-        """The margin with the help of its outline. The lack of one may only mean a crowd."""
-        return self.margin + max(self.support, 0)
 
 
 class Track:
@@ -113,9 +78,8 @@ class Track:
     def _pause(self) -> float:
         if self.present and self.hits < FEWEST_HITS:
             return 0  # Its speed is still unknown.
-        return (
-            STATIONARY_SECONDS if self.present and self.id is not None and self.stationary else MOVING_SECONDS
-        )
+        resting = self.present and self.id is not None and self.stationary
+        return STATIONARY_SECONDS if resting else MOVING_SECONDS
 
     def see(self, sighting: Sighting, stamp: float, stirring: float) -> None:
         """`stirring` is the share of the box that is changing, if that matters."""
@@ -130,8 +94,8 @@ class Track:
         self.last, self.misses, self.last_stamp = sighting, 0, stamp
         self.seen = self.known = self.searched = self.time
         self._stirred += step * stirring
-        self.moved = self.moved or self._stirred > STIRRED or _distance(self.origin, self.box) > MOVED
-        if _distance(self._anchor, self.box) > (MOVED if self.stationary else 0.6 * MOVED):
+        self.moved = self.moved or self._stirred > STIRRED or distance(self.origin, self.box) > MOVED
+        if distance(self._anchor, self.box) > (MOVED if self.stationary else 0.6 * MOVED):
             self._anchor, self._still_since = self.box, self.time
 
     def stays(self, look: NDArray[np.float32], foreground: float) -> bool:
@@ -162,8 +126,8 @@ class Track:
     def upset(self, x: float, y: float) -> None:
         """The background was reset, perhaps because the camera moved."""
         self.path.slide(x, y)
-        self.origin, self._anchor = _slid(self.origin, x, y), _slid(self._anchor, x, y)
-        self.last = self.last._replace(box=_slid(self.last.box, x, y), foreground=0)
+        self.origin, self._anchor = slid(self.origin, x, y), slid(self._anchor, x, y)
+        self.last = self.last._replace(box=slid(self.last.box, x, y), foreground=0)
 
     def rescale(self, across: float, down: float) -> None:
         """The frame has changed its size."""
@@ -182,34 +146,3 @@ def outlines(tracks: Sequence[Track], spare: float = 0.08) -> Boxes:
         margin = spare * (y2 - y1)
         rows.append((x1 - margin, y1 - margin, x2 + margin, y2 + margin))
     return np.array(rows, np.float32).reshape(-1, 4)
-
-
-def common_area(one: Box, other: Box) -> float:
-    if one[2] <= other[0] or other[2] <= one[0] or one[3] <= other[1] or other[3] <= one[1]:
-        return 0
-    return (min(one[2], other[2]) - max(one[0], other[0])) * (min(one[3], other[3]) - max(one[1], other[1]))
-
-
-def area(box: Box) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])
-
-
-def crowding(tracks: Sequence[Track]) -> list[float]:
-    """For each, the share of its box that the others cover, counting each of them."""
-    boxes, covered = [track.box for track in tracks], [0.0] * len(tracks)
-    for (first, one), (second, other) in combinations(enumerate(boxes), 2):
-        if common := common_area(one, other):
-            covered[first] += common / area(one)
-            covered[second] += common / area(other)
-    return covered
-
-
-def _distance(one: Box, other: Box) -> float:
-    """The larger of how far the centre moved, and half of how much the height changed."""
-    height, other_height = one[3] - one[1], other[3] - other[1]
-    shift = math.hypot(other[0] + other[2] - one[0] - one[2], other[1] + other[3] - one[1] - one[3]) / 2
-    return max(shift, abs(other_height - height) / 2) / min(height, other_height)
-
-
-def _slid(box: Box, x: float, y: float) -> Box:
-    return box[0] + x, box[1] + y, box[2] + x, box[3] + y

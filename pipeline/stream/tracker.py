@@ -10,8 +10,10 @@ from scipy.optimize import linear_sum_assignment
 from sightd.pipeline.detections import Boxes
 from sightd.pipeline.kernels.pairing import affinities
 from sightd.pipeline.stream.background import Background
+from sightd.pipeline.stream.geometry import area, common_area
 from sightd.pipeline.stream.outcome import Plan
-from sightd.pipeline.stream.track import FOREGROUND, OUTLINED, STRONG, Sighting, Track, area, common_area
+from sightd.pipeline.stream.sighting import FOREGROUND, OUTLINED, STRONG, Sighting
+from sightd.pipeline.stream.track import Track
 
 MOST_TRACKS = 256
 WEAKEST = -4.0
@@ -79,7 +81,7 @@ class Tracker:
         affinities(expected, np.array([track.look for track in tracks]), boxes, looks, worth)
         for row, sighting in enumerate(sightings):
             # Else a track could be left behind on a post that its object passed.
-            if _is_scenery(sighting):
+            if sighting.is_scenery:
                 worth[[track.last.foreground >= 2 * FOREGROUND for track in tracks], row] = 0
         np.maximum(worth, 0, out=worth)
         pairs = zip(*(side.tolist() for side in linear_sum_assignment(worth, maximize=True)), strict=True)
@@ -100,7 +102,7 @@ class Tracker:
             self.tracks
         ) >= MOST_TRACKS:
             return False
-        return not (self.must_move and background.settled and _is_scenery(sighting))
+        return not (self.must_move and background.settled and sighting.is_scenery)
 
     def _is_part(self, track: Track) -> bool:
         """Whether it is only a second view of an object: its legs, say."""
@@ -109,10 +111,6 @@ class Tracker:
             for other in self.tracks
             if other.id is not None and other.present
         )
-
-
-def _is_scenery(sighting: Sighting) -> bool:
-    return sighting.foreground < FOREGROUND and sighting.margin < STRONG
 
 
 def _is_over(track: Track, background: Background) -> bool:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from sightd.pipeline.stream.outcome import Box
+from sightd.pipeline.stream.geometry import Box
 
 # Standard deviations. Positions are in girths, the side of a square with the box's area, so that they
 # suit objects of any size and shape; sizes are shares of the size. Speeds are per second.

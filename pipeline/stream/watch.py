@@ -10,11 +10,12 @@ from scipy.special import expit
 from sightd.pipeline.detections import Detections
 from sightd.pipeline.stream.background import Background
 from sightd.pipeline.stream.gate import Gate
+from sightd.pipeline.stream.geometry import crowding
 from sightd.pipeline.stream.objects import TrackedObject
 from sightd.pipeline.stream.outcome import Change, Outcome, Plan, Record, View
 from sightd.pipeline.stream.places import Places
 from sightd.pipeline.stream.settings import SceneSettings
-from sightd.pipeline.stream.track import Track, crowding
+from sightd.pipeline.stream.track import Track
 from sightd.pipeline.stream.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -89,10 +90,8 @@ class Watch:
             if track.present
             or (track.missing <= COASTING_SECONDS and 0 < track.box[0] < track.box[2] < width)
         ]
-        return [
-            self.objects[track].detection(share, width)
-            for track, share in zip(shown, crowding(shown), strict=True)
-        ]
+        shares = zip(shown, crowding([track.box for track in shown]), strict=True)
+        return [self.objects[track].detection(share, width) for track, share in shares]
 
     def _awaited(self, time: float) -> Detections | None:
         """Unconfirmed tracks whose turn to be searched this wasn't. Left out, they would flicker."""

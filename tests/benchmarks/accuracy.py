@@ -14,7 +14,7 @@ from tests.benchmarks.harness import Bench, Task, count_objects, detect
 
 TOLERANCE = 0.005
 """CPUs round differently, which can turn a detection or two."""
-LOWER_IS_BETTER = {"miss_rate", "objects"}
+LOWER_IS_BETTER = {"miss_rate"}
 AT_DEFAULT_THRESHOLD = {"idf1", "objects"}
 
 
@@ -37,6 +37,8 @@ def measure(bench, case):
 
 
 def is_worse(name, value, committed):
+    if name == "objects":
+        return value != committed
     return (value - committed) * (1 if name in LOWER_IS_BETTER else -1) > TOLERANCE + 1e-9
 
 

@@ -23,13 +23,11 @@ PAN_WIDTH = 512
 def run(bench):
     pets, tud = video(bench, "pets09-s2l1", 50), video(bench, "tud-stadtmitte", 100)
     compare(bench, "Busy: PETS", pets, untuned=None if bench.quick else "400:795", avx2=True)
-    compare(bench, "Busy: TUD", tud)
+    compare(bench, "Busy: TUD", tud, ungated=True)
     compare(bench, "Busy: TUD enlarged to 1080p", rescaled(bench, tud, 1440, 1080))
-    compare(
-        bench, "Moving camera: a pan over PETS", panned(bench, video(bench, "pets09-s2l1", 50, frames=150))
-    )
-    for name in ("no-people-trees", "no-people-cars"):
-        compare(bench, f"Empty: {name}", video(bench, name, 50, frames=280)._replace(truth=None))
+    pan = panned(bench, video(bench, "pets09-s2l1", 50, frames=100))
+    compare(bench, "Moving camera: a pan over PETS", pan, ungated=True)
+    compare(bench, "Empty: waving trees", video(bench, "no-people-trees", 50)._replace(truth=None))
 
 
 def video(bench, name, min_size, frames=None):
@@ -63,7 +61,7 @@ def with_truth(task, rows):
     return task._replace(truth=path)
 
 
-def compare(bench, title, task, untuned=None, avx2=False):
+def compare(bench, title, task, untuned=None, avx2=False, ungated=False):
     """Everything runs at threshold 0, for the curves. IDF1 and objects are of what passes the default."""
     threshold = load_model("person").threshold
     ours = {"sightd": partial(detect, task, "--threshold", 0)}
@@ -75,7 +73,7 @@ def compare(bench, title, task, untuned=None, avx2=False):
     complete = {name: runs[0] for name, runs in results.items()}
     complete[TRACKED_PEER], tracking_ms = tracked(task, complete[PEER])
     times[TRACKED_PEER] = [ms + tracking_ms for ms in times[PEER]]
-    if task.truth:
+    if ungated:
         complete[UNGATED] = ours["sightd"]("--no-motion")
         times[UNGATED] = [mean_ms(complete[UNGATED])]
 

@@ -1,0 +1,45 @@
+"""A detection as evidence: its score, and what the foreground says about it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sightd.pipeline.stream.geometry import Box
+
+FOREGROUND = 0.12
+"""A box with this share of foreground holds something that the background doesn't."""
+SILHOUETTE = 0.2
+"""How much fuller of foreground than its surroundings a box must be for that to speak for it."""
+SUPPORT_SLOPE, LEAST_SUPPORT, MOST_SUPPORT = 10.0, -1.5, 3.5
+OUTLINED = 1.0
+"""The support of a thing that clearly stands out from the background."""
+STRONG = 2.5
+"""The margin at which a detection is believed without having moved."""
+
+
+class Sighting(NamedTuple):
+    """A detection, with what the background model knows about its box."""
+
+    box: Box
+    margin: float
+    """The log-odds of its score, less those of the threshold: the same rules then suit every model."""
+    look: NDArray[np.float32]
+    foreground: float
+    surroundings: float
+    """The share of foreground in a ring around the box."""
+
+    @property
+    def support(self) -> float:
+        """The margin that the foreground adds by filling the box and ending there, or takes by not."""
+        support = SUPPORT_SLOPE * (self.foreground - self.surroundings - SILHOUETTE)
+        return min(max(support, LEAST_SUPPORT), MOST_SUPPORT)
+
+    @property
+    def evidence(self) -> float:
+        """The margin with the help of its outline. The lack of one may only mean a crowd."""
+        return self.margin + max(self.support, 0)
+
+    @property
+    def is_scenery(self) -> bool:
+        return self.foreground < FOREGROUND and self.margin < STRONG

@@ -62,7 +62,7 @@ def _disturb(pixels: Image, rng: np.random.Generator) -> Image:
     """The view framed a little differently and a little less sharp."""
     middle = (VIEW_SIZE - 1) / 2
     warp = cv2.getRotationMatrix2D((middle, middle), rng.normal(0, 3), rng.lognormal(0, 0.04))
-    warp[:, 2] += rng.normal(0, 0.025 * VIEW_SIZE, 2)
+    warp[:, 2] = warp[:, 2] + rng.normal(0, 0.025 * VIEW_SIZE, 2)
     moved = cv2.warpAffine(pixels, warp, pixels.shape, borderMode=cv2.BORDER_REPLICATE)
     return cast(Image, cv2.GaussianBlur(moved, (0, 0), rng.uniform(0.1, 1.2)))
 

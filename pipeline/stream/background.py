@@ -108,7 +108,7 @@ class Background:
         left, top, right, bottom = (max(round(side / self.cell), 0) for side in box)
         cells = np.s_[top:bottom, left:right]
         changing = self._marks[cells] & (self._steadiness[cells] < JUST_NOW_SECONDS)
-        return np.count_nonzero(changing) / max(changing.size, 1)
+        return int(np.count_nonzero(changing)) / max(changing.size, 1)
 
     def propose(self, bands: NDArray[np.float32], aspect: float, explained: Boxes) -> NDArray[np.float32]:
         """Regions around the foreground outside `explained`, for `bands` as the kernel describes them."""

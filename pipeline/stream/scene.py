@@ -16,7 +16,6 @@ from sightd.pipeline.stream.drift import Drift
 from sightd.pipeline.stream.outcome import Change, Outcome, Plan, Record
 from sightd.pipeline.stream.places import Places
 from sightd.pipeline.stream.settings import SceneSettings
-from sightd.pipeline.stream.sighting import OUTLINED
 from sightd.pipeline.stream.track import Track, outlines
 from sightd.pipeline.stream.tracker import Tracker
 from sightd.pipeline.stream.watch import Watch
@@ -132,7 +131,7 @@ class Scene:
             track.advance(self._time)
         drift: Drift | None = Drift()
         if background and background.shape == luma.shape:
-            held = [track for track in tracks if track.id is not None or track.support > OUTLINED]
+            held = [track for track in tracks if track.id is not None or track.last.stands_out]
             drift = background.observe(luma, self._time, outlines(held))
         else:
             if background:

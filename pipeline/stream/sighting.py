@@ -12,8 +12,6 @@ FOREGROUND = 0.12
 SILHOUETTE = 0.2
 """How much fuller of foreground than its surroundings a box must be for that to speak for it."""
 SUPPORT_SLOPE, LEAST_SUPPORT, MOST_SUPPORT = 10.0, -1.5, 3.5
-OUTLINED = 1.0
-"""The support of a thing that clearly stands out from the background."""
 STRONG = 2.5
 """The margin at which a detection is believed without having moved."""
 
@@ -39,6 +37,11 @@ class Sighting(NamedTuple):
     def evidence(self) -> float:
         """The margin with the help of its outline. The lack of one may only mean a crowd."""
         return self.margin + max(self.support, 0)
+
+    @property
+    def stands_out(self) -> bool:
+        """It has a clear outline, in calm surroundings."""
+        return self.support > 1 and self.surroundings < self.foreground / 4
 
     @property
     def is_scenery(self) -> bool:

@@ -16,8 +16,8 @@ PROOF = 0.5
 """The margin-seconds that start an object."""
 MOVED = 0.25
 """In heights, as are all distances here."""
-STIRRED = 0.08
-"""A thing also counts as having moved once the share of it that changes, times the seconds, is this much."""
+STIRRED, HALTED = 0.06, 0.3
+"""A thing has also moved if this share of it changed for a second, and now under this share of it does."""
 STILL_SECONDS = 2.0
 MEMORY_SECONDS = 1.0
 LONGEST_STEP = 0.25
@@ -81,7 +81,7 @@ class Track:
         resting = self.present and self.id is not None and self.stationary
         return STATIONARY_SECONDS if resting else MOVING_SECONDS
 
-    def see(self, sighting: Sighting, stamp: float, stirring: float) -> None:
+    def see(self, sighting: Sighting, stamp: float, stirring: float | None) -> None:
         """`stirring` is the share of the box that is changing, if that matters."""
         step = min(self.time - self.known, LONGEST_STEP)
         self.path.correct(sighting.box, doubt=1 if sighting.margin > 0 else 1.5)
@@ -93,8 +93,11 @@ class Track:
         self._proof += step / (1 + self.misses) * min(sighting.margin + sighting.support, 2 * STRONG)
         self.last, self.misses, self.last_stamp = sighting, 0, stamp
         self.seen = self.known = self.searched = self.time
-        self._stirred += step * stirring
-        self.moved = self.moved or self._stirred > STIRRED or distance(self.origin, self.box) > MOVED
+        if stirring is not None:
+            # Someone who halts keeps an outline. Foliage has one only while it sways.
+            self._stirred += step * stirring
+            self.moved |= self._stirred > STIRRED and stirring < HALTED * sighting.foreground
+        self.moved |= distance(self.origin, self.box) > MOVED
         if distance(self._anchor, self.box) > (MOVED if self.stationary else 0.6 * MOVED):
             self._anchor, self._still_since = self.box, self.time
 

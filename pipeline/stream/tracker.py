@@ -12,7 +12,7 @@ from sightd.pipeline.kernels.pairing import affinities
 from sightd.pipeline.stream.background import Background
 from sightd.pipeline.stream.geometry import area, common_area
 from sightd.pipeline.stream.outcome import Plan
-from sightd.pipeline.stream.sighting import FOREGROUND, OUTLINED, STRONG, Sighting
+from sightd.pipeline.stream.sighting import FOREGROUND, STRONG, Sighting
 from sightd.pipeline.stream.track import Track
 
 MOST_TRACKS = 256
@@ -51,8 +51,8 @@ class Tracker:
             owners = self._pair(sightings, boxes, looks)
         for row, track in owners.items():
             sighting = sightings[row]
-            telling = track.id is None and sighting.support > OUTLINED and not plan.damaged
-            track.see(sighting, plan.stamp, background.stirring(sighting.box) if telling else 0)
+            telling = track.id is None and sighting.stands_out and not plan.damaged
+            track.see(sighting, plan.stamp, background.stirring(sighting.box) if telling else None)
         missed = [track for track in self.tracks if track.seen < track.searched == plan.time]
         self._miss(missed, plan, background)
         for row, sighting in enumerate(sightings):

@@ -28,6 +28,14 @@ def test_a_post_does_not_keep_the_track_of_someone_who_vanishes_beside_it():
     assert [kind for kind, _ in _story(Play([post, walker]).until(15))] == ["new", "end"]
 
 
+def test_a_branch_that_sways_on_the_spot_and_weakly_looks_like_a_person_is_no_object():
+    def swaying(picture, time):
+        picture[140:200, 190:210] = 30 + 50 * (round(10 * time) % 2) if time > 3 else 150
+        return picture
+
+    assert not Play([Actor(standing(200, 200, start=3), WEAK, shade=None)], effect=swaying).until(20).changes
+
+
 def test_strong_evidence_that_never_moves_is_a_stationary_object():
     assert _story(Play([Actor(standing(200, 200))]).until(10)) == [("new", True)]
 

@@ -58,7 +58,7 @@ def test_a_moving_outline_makes_up_for_some_score_unless_a_threshold_is_given(sc
 @pytest.mark.parametrize("fps", [5, 30])
 def test_someone_detected_only_weakly_and_only_while_coming_to_a_halt_is_an_object(fps):
     def fidgeting(picture, time):
-        picture[140:200, 195:205] += np.uint8(40 * (4 < time < 5 and round(time * fps) % 2))
+        picture[140:200, 194:206] += np.uint8(40 * (4 < time < 5 and round(time * fps) % 2))
         return picture
 
     visitor = Actor(route((1, 20, 200, 60), (4, 200, 200, 60), (20, 200, 200, 60)), lambda t: WEAK * (t > 4))

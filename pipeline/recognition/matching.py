@@ -70,8 +70,8 @@ class Matcher:
         return Likeness(np.sqrt(least), poses)
 
     def decide(self, views: Sequence[Likeness], latest: Likeness) -> Identity:
-        """The name with the least median distance, which one odd view can't sway, at its latest pose."""
-        distances = np.median([view.distances for view in views], axis=0)
+        """Each name's second nearest view counts: one may be luck, and the others may be half hidden."""
+        distances = np.sort([view.distances for view in views], axis=0)[:2][-1]
         best = int(distances.argmin())
         distance, pose = float(distances[best]), float(latest.poses[best])
         return Identity(self._names[best], distance, distance <= self._threshold, None if pose < 0 else pose)

@@ -14,7 +14,10 @@ from sightd.pipeline.recognition.matching import Likeness, Matcher
 
 BEST_VIEWS = 5
 _FIRST_PAUSE, _LATER_PAUSE = 0.2, 1.0
-"""Seconds between looks at a track, before and after it has BEST_VIEWS."""
+"""Seconds between looks at a track, while it is new and later."""
+_PATIENCE = 20
+"""Looks for which a nameless track stays new: a hand may have hidden the face at first. No more, or a
+stranger who stays would in the end resemble someone."""
 
 
 class _Labelled(Protocol):
@@ -28,22 +31,23 @@ class Naming:
     def __init__(self, framer: Framer, matcher: Matcher) -> None:
         self._framer, self._matcher = framer, matcher
         self._best: list[tuple[tuple[bool, float], Likeness]] = []
-        self._looked = -math.inf
+        self._looked, self._looks = -math.inf, 0
         self.fields: dict[str, Any] = {"identity": None}
         """What the track's records gain: `identity`, and `pose` where there is one."""
 
     def see(self, image: Image, time: float, box: Floats, score: float) -> bool:
         """Offer a detection of the track; most are passed over. Returns whether the name changed."""
-        pause = _FIRST_PAUSE if len(self._best) < BEST_VIEWS else _LATER_PAUSE
-        if 0 <= time - self._looked < pause:
+        before = self.fields["identity"]
+        new = self._looks < (_PATIENCE if before is None else BEST_VIEWS)
+        if 0 <= time - self._looked < (_FIRST_PAUSE if new else _LATER_PAUSE):
             return False
-        self._looked = time
+        self._looked, self._looks = time, self._looks + 1
         view = self._framer.frame(image, box)
         likeness = self._matcher.compare(view.pixels)
-        # Ranked by clarity and not by distance: a stranger who stays would in the end resemble someone.
         self._best.insert(0, ((view.aligned, score * float(box[3] - box[1])), likeness))
-        self._best = sorted(self._best, key=lambda ranked: ranked[0], reverse=True)[:BEST_VIEWS]
-        before = self.fields["identity"]
+        if not new:
+            self._best.sort(key=lambda ranked: ranked[0], reverse=True)
+        del self._best[BEST_VIEWS:]
         self.fields = self._matcher.decide([kept for _, kept in self._best], likeness).record()
         return bool(self.fields["identity"] != before)
 

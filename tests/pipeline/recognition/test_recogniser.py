@@ -51,6 +51,15 @@ def test_the_best_views_decide(gallery):
     assert set(names[9:]) == {"s1"}
 
 
+@pytest.mark.parametrize(("hidden_for", "name"), [(2, "s1"), (8, None)])
+def test_clear_but_useless_views_are_forgotten_only_while_a_track_is_new(gallery, hidden_for, name):
+    naming = Recogniser([gallery]).follow("toy")
+    for number in range(120):
+        subject, score = (50, 0.99) if number < 10 * hidden_for else (1, 0.9)
+        naming.see(photo(subject, number), number / 10, BOX, score)
+    assert naming.fields == {"identity": name}
+
+
 def test_a_tracks_pose_is_its_latest():
     enrolled = [View("dial", "", turned(pattern(0), angle), angle) for angle in range(0, 100, 10)]
     naming = Recogniser([fit_gallery(enrolled, Settings(label="toy"))]).follow("toy")

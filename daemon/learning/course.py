@@ -91,9 +91,7 @@ def _teachable(models: Sequence[AnyModel], recording: Recording | None, name: st
     """The models that can learn. From a recording, only those whose objects its teacher knows."""
     able = [model for model in models if can_learn(model)]
     if not able:
-        raise SightdError(
-            f"{name} cannot learn: that takes a shipped or trained model with a linear verifier"
-        )
+        raise SightdError(f"{name} cannot learn: that takes a shipped or trained model with a verifier")
     if not recording:
         return able
     if known := [model for model in able if recording.shows(model.label, SURE)]:

@@ -26,6 +26,8 @@ SURE = 0.5
 
 _ON_OBJECT, _OFF_OBJECT, _ON_MISTAKE = 0.6, 0.4, 0.3
 _COPIES_OF_MARK, _COPIES_OF_BACKGROUND = 32, 4
+_MARK_WEIGHT = 8.0  # Marks are few, and each is a mistake that matters to someone.
+_RIGHT_WEIGHT = 0.3  # Raising one camera's objects raises false alarms that the lesson doesn't show.
 _WRONG_IN_A_FRAME = 30
 _PLACES = 8  # Across and down.
 
@@ -37,6 +39,7 @@ class Lesson:
     descriptors: NDArray[np.float32]
     evidence: NDArray[np.floating]
     positive: NDArray[np.bool_]
+    weights: NDArray[np.floating]
     objects: NDArray[np.str_]
     """Names the thing that each one shows. Views of one thing are held out together."""
     corrections: NDArray[np.floating]
@@ -83,7 +86,7 @@ class Notebook:
             seen = self._look(picture.grey, np.c_[picture.boxes, height / 1.5, height * 1.5])
             overlap = self._overlaps(seen, picture.boxes)[:, 0]
             rows = np.flatnonzero(overlap >= (_ON_OBJECT if right else _ON_MISTAKE))[: 1 if right else 2]
-            self._note(seen, rows, right, [name] * len(rows))
+            self._note(seen, rows, right, [name] * len(rows), weight=_MARK_WEIGHT)
 
     def add_background(self, empty: Picture) -> None:
         """A picture of the scene without its objects. Nothing that touches an ignored box is taken."""
@@ -142,15 +145,25 @@ class Notebook:
         self._note(seen, rows, False, [f"place {x:.0f} {y:.0f}" for x, y in places])
 
     def _note(
-        self, seen: _Seen, rows: NDArray[np.intp], right: bool, names: list[str], truth: Boxes | None = None
+        self,
+        seen: _Seen,
+        rows: NDArray[np.intp],
+        right: bool,
+        names: list[str],
+        truth: Boxes | None = None,
+        weight: float = 1,
     ) -> None:
         if not len(rows):
             return
         boxes = seen.boxes[rows]
         corrections = np.full(boxes.shape, np.nan) if truth is None else corrections_between(boxes, truth)
         descriptors = describe(seen.pyramid, boxes, self._verifier.descriptor)
+        positive, weights = (
+            np.full(len(rows), right),
+            np.full(len(rows), weight * (_RIGHT_WEIGHT if right else 1)),
+        )
         self.pages.append(
-            Lesson(descriptors, seen.evidence[rows], np.full(len(rows), right), np.array(names), corrections)
+            Lesson(descriptors, seen.evidence[rows], positive, weights, np.array(names), corrections)
         )
 
 

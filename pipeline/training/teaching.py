@@ -20,13 +20,18 @@ from sightd.pipeline.verification import fuse, judge
 
 MAY_FORGET = 0.1
 """The share of the reference objects that the general model finds and a taught one may not."""
+LEAST_GAIN = 0.1
+"""The share of the mistakes that must go. Less may be chance."""
 
 _FOLDS = 3
-_STIFFNESS, _REFINER_STIFFNESS = 1.5, 300.0  # Penalties on the square of a correction.
-_RIGHT_WEIGHT = 0.3  # Raising one camera's objects raises false alarms that the lesson doesn't show.
+_STIFFNESS, _REFINER_STIFFNESS = 8.0, 300.0  # Penalties on the square of a correction.
+_OBJECT_TETHER, _ALARM_TETHER = 0.05, 0.3
+"""Penalties on the square of what it adds to a reference. Objects are held loosely: were they held fast, a
+lesson that says that none of the camera's objects is one could be learned without seeming to forget any."""
 _UNTAUGHT = "references_missed_before"
 
 Floats = NDArray[np.floating]
+Rows = NDArray[np.bool_]
 
 
 class Tally(NamedTuple):
@@ -53,7 +58,7 @@ class Comparison(NamedTuple):
         references = self.references_missed
         if not old:
             return "the model makes no mistake on these examples"
-        if new >= old:
+        if new > (1 - LEAST_GAIN) * old:
             return "the new model is no better on objects that it has not seen; mark more of them"
         if references.new - references.old > MAY_FORGET * (references.examples - references.old):
             return "the new model forgets too many of the reference objects; check the marks and labels"
@@ -68,47 +73,48 @@ def teach(model: Model, lesson: Lesson) -> tuple[Model, Comparison]:
     """The model refitted to the whole lesson, and how such a refit does on objects held out from it."""
     references = model.references
     assert references
-    examples = Examples(
-        np.concatenate([lesson.descriptors, references.descriptors]),
-        np.concatenate([lesson.evidence, references.evidence], dtype=np.float32),
-        np.concatenate([lesson.positive, references.positive]),
-    )
-    old = _log_odds(model, examples)
-    features = np.c_[examples.descriptors, examples.evidence]
-    features -= (mean := features.mean(axis=0))
-    weights = np.r_[np.where(lesson.positive, _RIGHT_WEIGHT, 1), np.ones(len(references.positive))]
+    shown, kept = (np.c_[each.descriptors, each.evidence].astype(np.float32) for each in (lesson, references))
+    mean = kept.mean(axis=0)
+    shown, kept = shown - mean, kept - mean
+    old, general = _log_odds(model, lesson), _log_odds(model, references)
+    tethers = np.where(references.positive, _OBJECT_TETHER, _ALARM_TETHER)
 
-    folds, new = np.r_[_deal(lesson), np.arange(len(references.positive)) % _FOLDS], old.copy()
+    def fit(examples: Rows, anchors: Rows) -> tuple[Floats, float]:
+        return _fit_correction(
+            shown, old, lesson.positive, lesson.weights * examples, kept, tethers * anchors
+        )
+
+    new, remembered = old.copy(), general.copy()
+    folds, reference_folds = _deal(lesson), np.arange(len(kept)) % _FOLDS
     for fold in range(_FOLDS):
-        held = folds == fold
-        slopes, bias = _fit_correction(features, old, examples.positive, weights * ~held)
-        new[held] += features[held] @ slopes + bias
+        held, held_references = folds == fold, reference_folds == fold
+        slopes, bias = fit(~held, ~held_references)
+        new[held] += shown[held] @ slopes + bias
+        remembered[held_references] += kept[held_references] @ slopes + bias
+    zero = logit(model.threshold)
     comparison = _compare(
-        model, lesson, (np.array([old, new]) >= logit(model.threshold)) != examples.positive
+        model,
+        lesson,
+        (np.array([old, new]) >= zero) != lesson.positive,
+        np.array([general, remembered])[:, references.positive] < zero,
     )
 
-    slopes, bias = _fit_correction(features, old, examples.positive, weights)
+    slopes, bias = fit(folds >= 0, reference_folds >= 0)
     taught = _corrected(model, slopes, bias - float(mean @ slopes), _fit_refiner(model, lesson, references))
     history = {"lessons": _recall(model, "lessons", 0) + 1, _UNTAUGHT: comparison.references_missed.old}
     return replace(taught, about=model.about | {"teaching": dict(history)}), comparison
 
 
-def _compare(model: Model, lesson: Lesson, wrong: NDArray[np.bool_]) -> Comparison:
-    """`wrong` has a row for the old and the new model: the lesson's examples, then the references."""
-    assert model.references
-    own, general = np.split(wrong, [len(lesson.positive)], axis=1)
+def _compare(model: Model, lesson: Lesson, wrong: Rows, forgotten: Rows) -> Comparison:
+    """For the old and the new model, the examples that are `wrong` and the reference objects `forgotten`."""
 
-    def tally(rows: NDArray[np.bool_]) -> Tally:
-        old, new = own[:, rows].sum(axis=1).tolist()
+    def tally(rows: Rows) -> Tally:
+        old, new = wrong[:, rows].sum(axis=1).tolist()
         return Tally(old, new, int(rows.sum()), len(np.unique(lesson.objects[rows])))
 
-    count = int(model.references.positive.sum())
-    old, new = general[:, model.references.positive].sum(axis=1).tolist()
-    return Comparison(
-        tally(lesson.positive),
-        tally(~lesson.positive),
-        Tally(_recall(model, _UNTAUGHT, old), new, count, count),
-    )
+    (old, new), count = forgotten.sum(axis=1).tolist(), forgotten.shape[1]
+    references = Tally(_recall(model, _UNTAUGHT, old), new, count, count)
+    return Comparison(tally(lesson.positive), tally(~lesson.positive), references)
 
 
 def _recall(model: Model, key: str, default: int) -> int:
@@ -118,7 +124,7 @@ def _recall(model: Model, key: str, default: int) -> int:
     return count if isinstance(count, int) else default
 
 
-def _log_odds(model: Model, examples: Examples) -> Floats:
+def _log_odds(model: Model, examples: Lesson | Examples) -> Floats:
     assert model.verifier
     return fuse(model.fusion, examples.evidence, judge(model.verifier, examples.descriptors))
 
@@ -133,16 +139,26 @@ def _deal(lesson: Lesson) -> NDArray[np.intp]:
 
 
 def _fit_correction(
-    features: NDArray[np.float32], odds: Floats, positive: NDArray[np.bool_], weights: Floats
+    features: NDArray[np.float32],
+    odds: Floats,
+    positive: Rows,
+    weights: Floats,
+    anchors: NDArray[np.float32],
+    tethers: Floats,
 ) -> tuple[Floats, float]:
-    """Logistic regression that starts from `odds`. Returns the slopes and the bias to add to them."""
+    """Logistic regression that starts from `odds`, and pays for any change to the log-odds of `anchors`.
+
+    Returns the slopes and the bias to add.
+    """
     signs = np.where(positive, 1.0, -1.0)
 
     def loss(terms: Floats) -> tuple[float, Floats]:
-        margins = signs * (odds + features @ terms[:-1].astype(np.float32) + terms[-1])
-        pull = -weights * signs * expit(-margins)
-        gradient = np.r_[pull.astype(np.float32) @ features, pull.sum()] + _STIFFNESS * terms
-        return float(weights @ np.logaddexp(0, -margins) + _STIFFNESS / 2 * terms @ terms), gradient
+        slopes, bias = terms[:-1].astype(np.float32), terms[-1]
+        margins, drift = signs * (odds + features @ slopes + bias), anchors @ slopes + bias
+        pull, tether = -weights * signs * expit(-margins), tethers * drift
+        along = pull.astype(np.float32) @ features + tether.astype(np.float32) @ anchors
+        cost = weights @ np.logaddexp(0, -margins) + (tether @ drift + _STIFFNESS * terms @ terms) / 2
+        return float(cost), np.r_[along, pull.sum() + tether.sum()] + _STIFFNESS * terms
 
     start = np.zeros(features.shape[1] + 1)
     terms = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100, "ftol": 1e-5}).x
@@ -177,5 +193,11 @@ def _corrected(model: Model, slopes: Floats, bias: float, refiner: NDArray[np.fl
         verifier=weight,
         bias=old.bias + bias,
     )
-    verifier = replace(model.verifier, weights=weights.astype(np.float32), slopes=bends, refiner=refiner)
+    verifier = replace(
+        model.verifier,
+        weights=weights.astype(np.float32),
+        slopes=bends,
+        refiner=refiner,
+        densities=model.verifier.densities if old.verifier else None,
+    )
     return replace(model, verifier=verifier, fusion=fusion)

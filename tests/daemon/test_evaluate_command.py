@@ -3,13 +3,12 @@ from itertools import islice
 
 import cv2
 import pytest
-from typer.testing import CliRunner
 
-from sightd.daemon.cli import app
 from sightd.models.errors import SightdError
 from sightd.pipeline import Detector
 from sightd.pipeline.images import read_image
 from sightd.pipeline.video import read_video
+from tests.commands import invoke
 from tests.label_files import write_coco, write_photos
 from tests.servers import DEMO_CLIP, ROOT
 
@@ -17,7 +16,7 @@ HAAR_MODEL = ROOT / "tests/models/version-1-cascade.xml"
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+    return invoke(*arguments).stdout
 
 
 @pytest.fixture(scope="module")

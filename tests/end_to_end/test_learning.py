@@ -1,0 +1,59 @@
+"""A running camera is taught out of a false alarm, and back into it."""
+
+import json
+from statistics import mean
+
+from tests import scarecrow
+from tests.clips import write_clip
+from tests.servers import Subscriber
+
+
+def is_alarm(event):
+    return event["type"] == "new" and scarecrow.is_on_lawn(event["box"])
+
+
+def watch(daemon, until):
+    """The ids of the scarecrows that start, and how many people a frame shows."""
+    with Subscriber(daemon.events, "frame/", "object/") as subscriber:
+        events = subscriber.events
+        daemon.wait_until(lambda: subscriber.drain() and until(events), "enough events")
+    people = mean(
+        sum("track" in each and not scarecrow.is_on_lawn(each["box"]) for each in event["detections"])
+        for event in events
+        if event["type"] == "frame"
+    )
+    return [event["id"] for event in events if is_alarm(event)], people
+
+
+def a_lap(events):
+    frames = [event["frame"] for event in events if event["type"] == "frame"]
+    return frames and frames[-1] - frames[0] >= scarecrow.FRAMES
+
+
+def ask(daemon, *arguments):
+    done = daemon.ask(*arguments)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_three_marks_remove_a_false_alarm_and_leave_the_people(start_daemon, tmp_path):
+    clip = write_clip(tmp_path / "lawn.mp4", list(scarecrow.pictures()))
+    daemon = start_daemon(clip, "--loop", "--min-size", scarecrow.MIN_SIZE, "--workers", 1)
+    alarms, people = watch(daemon, lambda events: a_lap(events) and sum(map(is_alarm, events)) > 3)
+
+    ask(daemon, "events", "mark", *alarms[:3], "wrong")
+    lesson = json.loads(ask(daemon, "learn", "cam1", "--json"))
+    assert lesson["adopted"], lesson["text"]
+    alarms, people_after = watch(daemon, a_lap)
+    assert not alarms
+    assert people_after > 0.9 * people > 2
+
+    assert "back to the general model" in ask(daemon, "learn", "cam1", "--undo")
+    watch(daemon, lambda events: len(events) > 1 and any(map(is_alarm, events)))
+    assert "nothing that could be undone" in daemon.ask("learn", "cam1", "--undo").stderr
+    assert "no camera is named cam2" in daemon.ask("learn", "cam2").stderr
+
+    assert daemon.stop() == 0
+    assert "cam1 will use it when the daemon starts" in ask(daemon, "learn", "cam1")
+    daemon.start()
+    assert "back to the general model" in ask(daemon, "learn", "cam1", "--undo")

@@ -69,6 +69,8 @@ class Network:
 
 def connect(socket: zmq.Socket[Any], address: str, key_file: Path | None = None) -> None:
     """Connect a client to a daemon, with CURVE if it has a key."""
+    if "://" not in address:
+        raise SightdError(f"cannot connect to {address}: expected tcp://HOST:PORT")
     try:
         if key_file:
             key = ClientKey.read(key_file)

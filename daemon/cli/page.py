@@ -1,10 +1,11 @@
 """`sightd page`."""
 
+import json
 from typing import Annotated
 
 import typer
 
-from sightd.daemon.cli.options import StateDir
+from sightd.daemon.cli.options import AsJson, StateDir
 from sightd.models.errors import SightdError
 
 app = typer.Typer()
@@ -14,6 +15,7 @@ app = typer.Typer()
 def page(
     new_token: Annotated[bool, typer.Option("--new-token", help="Make earlier links useless.")] = False,
     state_dir: StateDir = None,
+    as_json: AsJson = False,
 ) -> None:
     """Print the link to the daemon's live page."""
     from sightd.daemon.control import ask
@@ -22,4 +24,5 @@ def page(
         raise SightdError(
             "the daemon serves no page; start it with --web HOST:PORT, or set web in the config"
         )
-    print(*ask(state_dir, "page", renew=new_token), sep="\n")
+    links = ask(state_dir, "page", renew=new_token)
+    print(json.dumps({"links": links}) if as_json else "\n".join(links))

@@ -53,7 +53,8 @@ class History:
         """The JSON of the newest `limit` events that match, in the order of the log."""
         tests = ["time >= ?", "time < ?"]
         values: list[object] = [search.since or 0, MAX_INTEGER if search.until is None else search.until]
-        for column, names in ("camera", search.cameras), ("label", search.labels), ("type", search.types):
+        columns = {"camera": search.cameras, "label COLLATE NOCASE": search.labels, "type": search.types}
+        for column, names in columns.items():
             if names:
                 tests.append(f"{column} IN ({', '.join('?' * len(names))})")
                 values += names

@@ -254,8 +254,9 @@ def soak(folder, seconds, fps, seed):
         *check_usage(rounds),
         Check("Exit status on SIGTERM", str(status), status == 0),
     ]
+    rows = [[name, measured, "met" if met else "MISSED"] for name, measured, met in checks]
     title = f"Soak: {seconds / 60:g} minutes at {fps} fps, {len(rounds) * len(FAULTS)} faults"
-    table(f"{title}, load {os.getloadavg()[2]:.1f}", ["Check", "Measured", "Met"], checks)
+    table(f"{title}, load {os.getloadavg()[2]:.1f}", ["Check", "Measured", "Verdict"], rows)
     if waits := [seconds for seconds, *_ in site.silences.recoveries]:
         print("\nA restarted camera was back after", spread(waits, " s"))
     return all(check.met for check in checks)

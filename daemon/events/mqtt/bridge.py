@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -33,7 +34,7 @@ REJOINING_SECONDS = 3.0
 class Progress(BaseModel):
     """What the broker has, as kept between runs."""
 
-    v: int = 1
+    v: Literal[1] = 1
     cursor: Cursor | None = None
     retained: set[str] = set()
 

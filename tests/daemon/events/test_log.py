@@ -88,7 +88,7 @@ def test_search(log, tmp_path):
     assert ids() == [1, 2, 3, 3]
     assert ids(limit=3) == [2, 3, 3]
     assert ids(cameras=["door"], types=["new"]) == [1, 3]
-    assert ids(labels=["face", "x' OR 1 --"]) == [2]
+    assert ids(labels=["Face", "x' OR 1 --"]) == [2]
     assert ids(zones=["drive"]) == [2]
     assert ids(zones=["lawn", 'é"%']) == [1, 3, 3]
     assert ids(since=time.time() - 250, until=time.time() - 150) == [2]

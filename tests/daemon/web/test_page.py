@@ -386,7 +386,8 @@ def test_an_open_page_outlives_a_restart_but_not_a_new_token(daemon, visit):
         "(url) => new Promise((onopen) => Object.assign(window.own = new WebSocket(url), { onopen }))",
         f"{daemon.link.replace('http', 'ws', 1)}{PATH}/live",
     )
-    daemon.link = daemon.ask("page", "--new-token").stdout.strip()
+    assert daemon.ask("page").stdout == f"{daemon.link}\n"
+    [daemon.link] = json.loads(daemon.ask("page", "--new-token", "--json").stdout)["links"]
     page.wait_for_function("() => own.readyState === WebSocket.CLOSED")
     expect(page.locator("#trouble")).to_contain_text("no valid token")
     assert fetch(daemon.link).status == 200

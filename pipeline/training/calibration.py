@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from sightd.models.model import Examples, Fusion, Model
-from sightd.pipeline.boxes import sizes
+from sightd.pipeline.boxes import overlaps, sizes
 from sightd.pipeline.datasets.dataset import Photo
 from sightd.pipeline.descriptors import describe
 from sightd.pipeline.detections import Boxes, Detections, Effort
@@ -30,6 +31,7 @@ GUESS = Fusion(strength=1, support=1, verifier=1, bias=0)
 _VIEWS, _SLIDING_VIEWS = (300, 1000), (40, 120)
 _KEPT = 60  # The most candidates of one view.
 _REFERENCES = {True: 250, False: 400}
+_SUSPECT = 0.2  # The share of objects that an alarm must beat to be taken for one.
 _THRESHOLDS = np.linspace(0.2, 0.9, 15)
 
 
@@ -64,12 +66,15 @@ def calibrate(sampler: Sampler, photos: Sequence[Photo], model: Model) -> Model:
 
     views = list(sampler.visit("calibrating", [photos[number] for number in order], look))
     repeats = max(len(views) / len(photos), 1)
-    cascade_fusion, plain = _fit(views, repeats, verified=False)
-    fusion, outcomes = _fit(views, repeats, verified=True)
-    curve = Curve.of([outcome.matches for outcome in outcomes])
-    threshold = _best_threshold(curve)
+    trusted = _excusing_suspects(views, _fit(views, repeats, verified=True)[1])
+    cascade_fusion, _ = _fit(trusted, repeats, verified=False)
+    fusion, outcomes = _fit(trusted, repeats, verified=True)
+    threshold = _best_threshold(Curve.of([outcome.matches for outcome in outcomes]))
+    curve = Curve.of([_judge(view, fusion, True).matches for view in views])
     scores = _scores(curve) | {name: round(value, 3) for name, value in curve.at(threshold)._asdict().items()}
-    scores["without_verifier"] = _scores(Curve.of([outcome.matches for outcome in plain]))
+    scores["without_verifier"] = _scores(
+        Curve.of([_judge(view, cascade_fusion, False).matches for view in views])
+    )
     return replace(
         model,
         cascade_fusion=cascade_fusion,
@@ -108,6 +113,24 @@ def _fit(views: Sequence[_View], repeats: float, verified: bool) -> tuple[Fusion
         hits = np.concatenate([outcome.matches.hits for outcome in outcomes])
         fusion = _regress(evidence * (1, 1, verified), hits, repeats)
     return fusion, [_judge(view, fusion, verified) for view in views]
+
+
+def _excusing_suspects(views: Sequence[_View], outcomes: Sequence[_Outcome]) -> list[_View]:
+    """Ignore alarms that are probably objects which the labeller skipped, lest they lower every score.
+
+    They are in a photo of an object but apart from it, and beat many objects and all that empty photos show.
+    """
+    pairs = [(view, outcome.matches) for view, outcome in zip(views, outcomes, strict=True)]
+    right = np.concatenate([matches.found.scores[matches.hits] for _, matches in pairs])
+    wrong = [matches.found.scores.max(initial=0) for view, matches in pairs if not len(view.truth.boxes)]
+    bar = max([np.quantile(right, _SUSPECT) if len(right) else 1, *wrong])
+
+    def excuse(view: _View, matches: Matches) -> _View:
+        strong = matches.found.boxes[matches.found.scores > bar]
+        suspects = strong[~overlaps(strong, view.truth.boxes).any(axis=1)]
+        return view._replace(truth=replace(view.truth, ignored=np.r_[view.truth.ignored, suspects]))
+
+    return list(starmap(excuse, pairs))
 
 
 def _regress(evidence: NDArray[np.floating], hits: NDArray[np.bool_], repeats: float) -> Fusion:

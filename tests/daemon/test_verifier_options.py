@@ -1,7 +1,6 @@
 """Each kind of verifier, from `sightd train` to `evaluate`, `detect` and `models show`."""
 
 import json
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,7 +10,7 @@ from typer.testing import CliRunner
 from sightd.daemon.cli import app
 from sightd.models.catalog import load_model
 from sightd.models.errors import SightdError
-from sightd.pipeline.training import calibration, preparation, recipe
+from tests.badges import short_training
 from tests.haar_samples import clouds
 from tests.label_files import write_coco
 
@@ -45,16 +44,10 @@ def targets(tmp_path_factory):
 
 
 @pytest.fixture
-def train(targets, tmp_path, monkeypatch):
-    def small(*given):
-        return replace(recipe.choose_recipe(*given), positives=300, negatives=400, visits=20)
-
-    monkeypatch.setattr(preparation, "choose_recipe", small)
-    monkeypatch.setattr(calibration, "_VIEWS", (20, 20))
-    monkeypatch.setattr(calibration, "_SLIDING_VIEWS", (13, 13))
-
+def train(targets, tmp_path):
     def train(options):
-        run("train", targets, "--out", tmp_path / "model", *options.split())
+        with short_training():
+            run("train", targets, "--out", tmp_path / "model", *options.split())
         return tmp_path / "model"
 
     return train

@@ -1,32 +1,17 @@
-import cv2
 import numpy as np
 import pytest
 
 from sightd.models.catalog import load_model, save_model
 from sightd.models.errors import SightdError
 from sightd.pipeline import Detector
-from sightd.pipeline.boxes import overlaps
 from sightd.pipeline.datasets.dataset import Dataset, Photo
 from sightd.pipeline.training import haar, haar_examples
 from sightd.pipeline.training.haar_stage import FALSE_RATE, HIT_RATE, train_stage
 from sightd.pipeline.training.recipe import Options
+from tests.badges import hits_and_false_alarms, photo
 from tests.haar_samples import clouds
 from tests.opencv4 import as_rectangles, raw_windows, running_opencv4
 from tests.references import haar as reference
-
-
-def photo(seed, cropped=False):
-    """A wide badge with two dots, somewhere in clouds."""
-    random, grey = np.random.default_rng(seed), clouds(160, 110, seed)
-    height = int(random.integers(26, 44))
-    x, y = int(random.integers(4, 156 - 2 * height)), int(random.integers(4, 106 - height))
-    badge = grey[y : y + height, x : x + 2 * height]
-    badge[:] = badge // 4 + 150
-    for centre in (height // 2, 3 * height // 2):
-        cv2.circle(badge, (centre, height // 2), height // 4, 30, -1)
-    if cropped:
-        return Photo(str(seed), badge.copy, np.float32([[0, 0, 2 * height, height]]))
-    return Photo(str(seed), grey.copy, np.float32([[x, y, x + 2 * height, y + height]]))
 
 
 def train(photos, backgrounds=(), seed=0, cropped=False):
@@ -42,13 +27,6 @@ def train(photos, backgrounds=(), seed=0, cropped=False):
 @pytest.fixture(scope="module")
 def trained():
     return train([photo(seed) for seed in range(20)])
-
-
-def hits_and_false_alarms(cascade, seeds=range(100, 120)):
-    detector = Detector([cascade])
-    fits = [overlaps(detector.detect(scene.load()).boxes, scene.boxes) for scene in map(photo, seeds)]
-    hits = sum((fit > 0.5).any() for fit in fits)
-    return hits, sum(map(len, fits)) - hits
 
 
 def test_it_finds_the_object_in_new_pictures(trained):

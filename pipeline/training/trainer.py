@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from threadpoolctl import threadpool_limits
+
 from sightd.models.model import Model
 from sightd.pipeline.datasets.dataset import Dataset, Photo
 from sightd.pipeline.training.calibration import GUESS, calibrate
@@ -15,13 +17,14 @@ from sightd.pipeline.training.verifier import train_verifier
 
 def train(dataset: Dataset, backgrounds: Sequence[Photo], options: Options, progress: Progress) -> Model:
     """The same photos and options give the same model, on any number of cores."""
-    sampler, learn, judge = prepare(dataset, backgrounds, options, progress)
-    if options.cascade:
-        grown = train_cascade(sampler, learn, judge)
-    else:
-        grown = Grown(open_cascade(sampler.recipe.window), math.inf, "no cascade was wanted")
-    verifier = train_verifier(sampler, learn, grown, options)
-    about = provenance(dataset, backgrounds, options, sampler)
-    about |= {"verifier": str(options.classifier), "stopped": grown.stopped}
-    model = Model(dataset.label, grown.cascade, GUESS, GUESS, verifier, moves=options.moves, about=about)
-    return calibrate(sampler, judge, replace(model, min_windows=options.min_windows))
+    with threadpool_limits(1):  # BLAS rounds differently for each number of threads.
+        sampler, learn, judge = prepare(dataset, backgrounds, options, progress)
+        if options.cascade:
+            grown = train_cascade(sampler, learn, judge)
+        else:
+            grown = Grown(open_cascade(sampler.recipe.window), math.inf, "no cascade was wanted")
+        verifier = train_verifier(sampler, learn, grown, options)
+        about = provenance(dataset, backgrounds, options, sampler)
+        about |= {"verifier": str(options.classifier), "stopped": grown.stopped}
+        model = Model(dataset.label, grown.cascade, GUESS, GUESS, verifier, moves=options.moves, about=about)
+        return calibrate(sampler, judge, replace(model, min_windows=options.min_windows))

@@ -3,6 +3,7 @@ SHARED ?= ../shared
 UV := build/uv/bin/uv
 BIN := .venv/bin
 READY := .venv/.synced
+SCENES := scenes from Houses (Ahmed and Moustafa), SUN, 15 Scenes and Soderberg's collection
 
 .PHONY: setup demo test lint check-wheel accuracy bench papers soak eye
 
@@ -35,8 +36,9 @@ papers: $(READY)
 	$(BIN)/python -m tests.benchmarks.papers $(SHARED) $(PAPERS_ARGS)
 
 eye: $(READY)
-	$(BIN)/sightd train $(SHARED)/data/bioid-eyes --backgrounds $(SHARED)/data/backgrounds --trees 256 \
-		--credit "BioID; scenes from Houses (Ahmed, Moustafa), SUN, 15 Scenes and Soderberg's collection" \
+	$(BIN)/python -m tests.benchmarks.papers.eye_labels $(SHARED) build/eyes
+	$(BIN)/sightd train build/eyes --backgrounds $(SHARED)/data/backgrounds --trees 384 \
+		--credit "BioID; FDDB (Jain and Learned-Miller), its eyes model-labelled by YuNet; $(SCENES)" \
 		--out models/shipped/eye.sightd
 
 soak: $(READY)

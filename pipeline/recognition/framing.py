@@ -9,7 +9,7 @@ from sightd.models.gallery import VIEW_SIZE
 from sightd.models.subspace import Floats
 from sightd.pipeline.boxes import around, centres, sizes
 from sightd.pipeline.detections import Image
-from sightd.pipeline.recognition.eyes import SIDE, USUAL, EyeFinder
+from sightd.pipeline.recognition.eyes import FACE, SIDE, USUAL, EyeFinder
 
 _FACE_ASPECT = 0.68  # From ear to ear, with little background.
 
@@ -39,7 +39,8 @@ class Framer:
     def frame(self, image: Image, box: Floats) -> Framed:
         if self._eyes is None:
             return Framed(cut(image, box, VIEW_SIZE, VIEW_SIZE))
-        square = cut(image, around(centres(box[None]), sizes(box[None])[:, [1, 1]])[0], SIDE, SIDE)
+        extent = sizes(box[None])[:, [1, 1]] * SIDE / FACE
+        square = cut(image, around(centres(box[None]), extent)[0], SIDE, SIDE)
         eyes = self._eyes.find(square)
         return Framed(_upright(square, USUAL if eyes is None else eyes), eyes is not None)
 
@@ -48,8 +49,8 @@ def _upright(square: Image, eyes: Floats) -> Image:
     """The view of a face whose eyes are at `eyes`."""
     cos, sin = (eyes[1] - eyes[0]) / (USUAL[1, 0] - USUAL[0, 0])
     turn = np.array([[cos, -sin], [sin, cos]])
-    centre = SIDE * (0.5 + eyes.mean(axis=0) - turn @ USUAL.mean(axis=0))
-    size = round(_FACE_ASPECT * SIDE), SIDE
+    centre = eyes.mean(axis=0) + turn @ (SIDE / 2 - USUAL.mean(axis=0))
+    size = round(_FACE_ASPECT * FACE), FACE
     warp = np.column_stack([turn, centre - turn @ size / 2])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     face = cv2.warpAffine(square, warp, size, None, flags, cv2.BORDER_REPLICATE)

@@ -16,6 +16,7 @@ from tests.benchmarks.harness import Bench
 
 SECTIONS = [
     "photos",
+    "shipped",
     "streams",
     "sizes",
     "haar",

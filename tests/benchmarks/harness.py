@@ -13,11 +13,15 @@ from pathlib import Path
 from tempfile import TemporaryFile, mkdtemp
 from typing import NamedTuple
 
+import cv2
+
+from sightd.pipeline import Detector
 from sightd.pipeline.images import find_images
 
 SIGHTD = [sys.executable, "-m", "sightd.daemon"]
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 AVX2_ONLY = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+lzcnt,+popcnt"}
+FIGURES = {"miss_rate": "Miss rate", "recall_at_0.1_fppi": "Recall at 0.1 false", "ap": "AP"}
 
 
 class Task(NamedTuple):
@@ -62,6 +66,17 @@ def detect(task, *options, env=None):
     """The lines of `sightd detect` on one thread."""
     size = ["--min-size", task.min_size] if task.min_size else []
     return json_lines(*SIGHTD, "detect", task.source, *size, "--threads", 1, *options, env=env)
+
+
+def library(model, task, images):
+    """The same lines from `Detector.detect` at threshold 0. `images` pairs each line's keys with an array."""
+    cv2.setNumThreads(1)
+    detector, lines = Detector([model], min_size=task.min_size, threshold=0), []
+    for keys, image in images:
+        start = time.perf_counter()
+        found = detector.detect(image)
+        lines.append(keys | {"ms": 1e3 * (time.perf_counter() - start), "detections": found.records()})
+    return lines
 
 
 def count_objects(lines):
@@ -164,5 +179,7 @@ def ratio(theirs, ours):
 
 
 def table(title, header, rows):
+    """In Markdown. Fractions, which are the scorer's figures, get three decimals."""
+    rows = ([f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row] for row in rows)
     lines = [header, ["---"] * len(header), *rows]
     print(f"\n### {title}\n", *(f"| {' | '.join(map(str, line))} |" for line in lines), sep="\n", flush=True)

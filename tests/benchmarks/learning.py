@@ -2,9 +2,24 @@
 
 import json
 from functools import partial
+from itertools import islice
 
+from sightd.models.catalog import load_model
 from sightd.pipeline.datasets.mot import read_truth
-from tests.benchmarks.harness import SIGHTD, Task, detect, execute, mean_ms, ratio, spread, table
+from sightd.pipeline.video import read_video
+from tests.benchmarks.harness import (
+    FIGURES,
+    SIGHTD,
+    Task,
+    detect,
+    execute,
+    library,
+    mean_ms,
+    ratio,
+    spread,
+    table,
+)
+from tests.benchmarks.streams import confident
 
 GENERAL = "none"
 
@@ -25,25 +40,29 @@ def run(bench):
         seconds[teacher] = f"{execute(*SIGHTD, 'learn', *options).seconds:.1f}"
 
     results = bench.race(
-        {teacher: partial(detect, pets, "--model", model) for teacher, model in models.items()}
+        {
+            teacher: partial(detect, pets, "--model", model, "--threshold", 0)
+            for teacher, model in models.items()
+        }
     )
     times = {teacher: [mean_ms(lines[split:]) for lines in runs] for teacher, runs in results.items()}
     rows = []
     for teacher, model in models.items():
-        here, elsewhere = (
-            bench.score(task, detect(task, "--model", model, "--threshold", 0)) for task in (pets, inria)
-        )
+        lines, loaded = results[teacher][0], load_model(model)
+        frames = (({"frame": each.number}, each.luma) for each in islice(read_video(video), split, end))
         figures = (
-            here["miss_rate"],
-            bench.score(pets, results[teacher][0]).get("idf1"),
-            elsewhere["miss_rate"],
+            *(bench.score(pets, lines)[figure] for figure in FIGURES),
+            bench.score(pets, confident(lines, loaded.threshold)).get("idf1"),
+            bench.score(pets, library(loaded, pets, frames))["miss_rate"],
+            bench.score(inria, detect(inria, "--model", model, "--threshold", 0))["miss_rate"],
         )
         cost = spread(times[teacher]), ratio(times[teacher], times[GENERAL]), seconds[teacher]
         rows.append([teacher, *figures, *cost])
     header = [
         "Teacher",
-        "Miss rate",
+        *FIGURES.values(),
         "IDF1",
+        "Miss rate, frames as photos",
         "Miss rate on INRIA",
         "ms a frame",
         "Time against none",

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain
 from subprocess import DEVNULL, PIPE, Popen
 
-from tests.benchmarks.harness import AVX2_ONLY, SIGHTD, detect, mean_ms, ratio, spread, table
+from tests.benchmarks.harness import AVX2_ONLY, FIGURES, SIGHTD, detect, mean_ms, ratio, spread, table
 
 
 def run(bench):
@@ -29,7 +29,7 @@ def compare(bench, model, task, peers, figure):
         scores = bench.score(task, list(chain(*runs)))
         ratios = [ratio(times[name], times[ours]) if name in peers else "" for ours in contenders]
         rows.append([name, scores[figure], scores["ap"], spread(times[name]), *ratios])
-    header = ["Detector", figure.replace("_", " "), "AP", "ms a photo", "sightd is", "with AVX2 only"]
+    header = ["Detector", FIGURES[figure], "AP", "ms a photo", "sightd is", "with AVX2 only"]
     count = sum(map(len, results["sightd"]))
     table(f"`{model}` on {count} photos, dealt out among the rounds; min size {task.min_size}", header, rows)
 

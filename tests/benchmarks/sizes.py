@@ -1,13 +1,10 @@
 """The same scene from 320x240 to 4K: the library on whole frames, and `detect` on the stream."""
 
-import time
 from functools import partial
 
-import cv2
-
-from sightd.pipeline import Detector
+from sightd.models.catalog import load_model
 from sightd.pipeline.video import read_video
-from tests.benchmarks.harness import Task, detect, mean_ms, ratio, spread, table
+from tests.benchmarks.harness import Task, detect, library, mean_ms, ratio, spread, table
 from tests.benchmarks.streams import rescaled
 
 SIZES = [(320, 240), (640, 480), (1280, 720), (1920, 1080), (3840, 2160)]
@@ -15,14 +12,16 @@ PEERS = ["yolox-nano", "opencv-hog-coarse"]
 
 
 def run(bench):
-    cv2.setNumThreads(1)
     frames = 12 if bench.quick else 60
     source = bench.clip("tud-start", bench.data / "video/tud-stadtmitte.mp4", frames=frames)
     original = Task(source, bench.data / "video/tud-stadtmitte.gt.txt", 100, frames=f"0:{frames}")
     rows = []
     for width, height in SIZES[::2] if bench.quick else SIZES:
         task = rescaled(bench, original, width, height)
-        contenders = {"library": partial(library, task), "detect": partial(detect, task, "--threshold", 0)}
+        contenders = {
+            "library": partial(whole_frames, task),
+            "detect": partial(detect, task, "--threshold", 0),
+        }
         results = bench.race(contenders | {peer: bench.steady_peer(peer, task, 8) for peer in PEERS})
         times = {name: list(map(mean_ms, runs)) for name, runs in results.items()}
         for name, runs in results.items():
@@ -36,13 +35,7 @@ def run(bench):
     )
 
 
-def library(task):
-    """`Detector.detect` on BGR arrays, as the peers get them, in the lines of `sightd detect`."""
-    detector, lines = Detector.load("person", min_size=task.min_size, threshold=0), []
-    for frame in read_video(task.source):
-        image = frame.colour()
-        start = time.perf_counter()
-        found = detector.detect(image)
-        ms = 1e3 * (time.perf_counter() - start)
-        lines.append({"frame": frame.number, "ms": ms, "detections": found.records()})
-    return lines
+def whole_frames(task):
+    """On BGR arrays, as the peers get them."""
+    frames = (({"frame": frame.number}, frame.colour()) for frame in read_video(task.source))
+    return library(load_model("person"), task, frames)

@@ -128,7 +128,7 @@ def _verifier(model: "Model") -> str | None:
 def _drawing(model: "AnyModel", name: str) -> bytes:
     from sightd.models.model import Model
     from sightd.pipeline.evaluation.eigenpictures import draw_pixel_weights, draw_subspaces
-    from sightd.pipeline.evaluation.weights import draw_hog_weights
+    from sightd.pipeline.evaluation.weights import draw_hog_weights, template_of
 
     if not isinstance(model, Model) or not model.verifier:
         raise SightdError(f"{name} has no verifier to draw")
@@ -136,8 +136,8 @@ def _drawing(model: "AnyModel", name: str) -> bytes:
     if verifier.densities:
         return draw_subspaces(verifier.densities.spaces, verifier.descriptor)
     if verifier.descriptor.kind == "pixels":
-        return draw_pixel_weights(verifier.weights, verifier.descriptor)
-    return draw_hog_weights(verifier.weights, verifier.descriptor)
+        return draw_pixel_weights(template_of(model), verifier.descriptor)
+    return draw_hog_weights(template_of(model), verifier.descriptor)
 
 
 def _outline(facts: Mapping[str, Any], indent: str = "") -> Iterator[str]:

@@ -82,18 +82,18 @@ def train(
     from sightd.pipeline.training.haar import train_haar
     from sightd.pipeline.training.recipe import Classifier, Options
 
+    labelled = read_dataset(dataset, "train", label)
     options = Options(
         height=height,
         trees=trees,
         moves=moves,
         seed=seed,
-        credit=credit,
+        credit=credit or f"{dataset.resolve().name} ({labelled.origin})",
         classifier=Classifier(verifier, pca, shared_covariance),
         descriptor=descriptor,
         cascade=not no_cascade,
         min_windows=min_windows,
     )
-    labelled = read_dataset(dataset, "train", label)
     scenery = [photo for folder in backgrounds or [] for photo in read_backgrounds(folder)]
     photos, objects = len(labelled.photos), sum(len(photo.boxes) for photo in labelled.photos)
     _say(f"Read {dataset} ({labelled.origin}): {objects:,} of {labelled.label} in {photos:,} photos")

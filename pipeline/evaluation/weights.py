@@ -6,11 +6,22 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from sightd.models.descriptor import HOG_PLANES, Descriptor
+from sightd.models.model import Model
 from sightd.pipeline.evaluation.charts import encode
 
 DIRECTIONS = 6
 GLYPH = 32
 """Pixels a side of one cell."""
+
+
+def template_of(model: Model) -> NDArray[np.float32]:
+    """The verifier's linear weights, plus each hinge's as often as a reference object bends it."""
+    verifier, references = model.verifier, model.references
+    assert verifier
+    if not references or not references.positive.any():
+        return verifier.weights
+    bent = references.descriptors[references.positive] @ verifier.hinges[:, :-1].T > -verifier.hinges[:, -1]
+    return np.asarray(verifier.weights + (verifier.slopes * bent.mean(axis=0)) @ verifier.hinges, np.float32)
 
 
 def draw_hog_weights(template: NDArray[np.float32], descriptor: Descriptor) -> bytes:

@@ -25,6 +25,7 @@ SAME_OBJECT = 0.65
 _BATCH = 256  # Candidates described at once, which bounds memory.
 _MOST_ACCEPTED = 5000  # Windows of a sliding verifier, which bounds the time that grouping takes.
 _LARGEST_CORRECTION = 0.5
+_LARGE = 2  # In heights of the model. Beyond it, size says no more.
 
 
 class Candidates(NamedTuple):
@@ -51,6 +52,8 @@ def propose(model: Model, pyramid: Pyramid, hits: Hits) -> Candidates:
         hits = hits[hits[:, 4] > 0]
     boxes, evidence = gather(hits)
     agreed = evidence[:, 1] > math.log(model.min_windows - 0.5)
+    # Small windows are many, and so have more chances to agree by accident. Support counts their area.
+    evidence[:, 1] += 2 * np.log((sizes(boxes)[:, 1] / model.height).clip(1, _LARGE))
     return Candidates(boxes[agreed], evidence[agreed])
 
 

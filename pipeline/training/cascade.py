@@ -20,8 +20,9 @@ from sightd.pipeline.training.sampling import Hunt, Sampler
 _RECTANGLES, _LONGEST_SIDE = 8000, 8
 _HELD_OUT_COPIES = 4000
 _TOO_FEW_NEGATIVES = 100
-_REJECTED = 0.06
-"""The share of held-out copies under each floor. Far fewer objects are lost: each has many windows."""
+_REJECTED = {1: 0.08, 16: 0.06, 128: 0.035}
+"""The share of held-out copies under the floor, by the number of trees. Far fewer objects are lost, since each
+has many windows. The first floors are the strictest because they save the most."""
 
 Table = NDArray[np.uint8]
 """(rectangles, examples)"""
@@ -74,16 +75,17 @@ def train_cascade(sampler: Sampler, photos: Sequence[Photo], held_out: Sequence[
         for tree in islice(growing, end - len(trees)):
             held_scores += tree.votes(judged)
             trees.append(tree._replace(scores=np.empty(0)))
-            floors.append(_floor(held_scores, witnesses))
+            floors.append(_floor(held_scores, witnesses, len(trees)))
             sampler.progress("growing trees", len(trees), recipe.rounds[-1])
         scores += tree.scores[:count]
         cascade, typical = pool.cascade_of(trees, floors), float(np.median(held_scores))
     return Grown(cascade, typical, f"it reached {len(trees)} trees")
 
 
-def _floor(scores: NDArray[np.float64], objects: int) -> float:
+def _floor(scores: NDArray[np.float64], objects: int, trees: int) -> float:
     """The fewer objects the scores come from, the more room is left for those that are unlike them."""
-    low, middle = np.quantile(scores, (_REJECTED, 0.5))
+    rejected = np.interp(np.log(trees), np.log(list(_REJECTED)), list(_REJECTED.values()))
+    low, middle = np.quantile(scores, (rejected, 0.5))
     return float(low - (middle - low) * 5 / objects - 0.02)
 
 

@@ -13,7 +13,8 @@ from sightd.pipeline.detections import Boxes, Image
 
 _WORKING_PIXELS = 600_000
 _KEPT_BYTES = 600 << 20
-_HELD_OUT = 0.2
+_HELD_OUT = (0.1, 0.2)  # The share of the photos: as near to `_WITNESSES` objects as this range allows.
+_WITNESSES = 120
 
 
 class Picture(NamedTuple):
@@ -64,11 +65,12 @@ def hold_out(
     """Photos to learn from and photos to judge by. Frames of a video are parted in blocks, not dealt out."""
     learn: list[Photo] = []
     judge: list[Photo] = []
+    share = np.clip(_WITNESSES / max(sum(len(photo.boxes) for photo in photos), 1), *_HELD_OUT)
     for labelled in (True, False):
         group = [photo for photo in photos if bool(len(photo.boxes)) == labelled]
         if not in_order:
             group = [group[number] for number in random.permutation(len(group))]
-        kept = len(group) - max(round(_HELD_OUT * len(group)), len(group) > 1)
+        kept = len(group) - max(round(share * len(group)), len(group) > 1)
         learn += group[:kept]
         judge += group[kept:]
     return learn, judge

@@ -29,6 +29,9 @@ GUESS = Fusion(strength=1, support=1, verifier=1, bias=0)
 """Good enough to say which candidates are suppressed, before anything is fitted."""
 
 _VIEWS, _SLIDING_VIEWS = (300, 1000), (40, 120)
+_FARTHEST = 1.5  # Octaves by which a view may be shrunk.
+_MIXES = np.vstack([np.ones(3), 0.2 * np.eye(3)])
+"""The regression's terms. Equal weights cost little, and it takes many examples to part them."""
 _KEPT = 60  # The most candidates of one view.
 _REFERENCES = {True: 250, False: 400}
 _SUSPECT = 0.2  # The share of objects that an alarm must beat to be taken for one.
@@ -61,7 +64,9 @@ def calibrate(sampler: Sampler, photos: Sequence[Photo], model: Model) -> Model:
 
     def look(picture: Picture, random: np.random.Generator) -> _View:
         picture = mirrored(picture) if sampler.mirror and random.random() < 0.5 else picture
-        picture = zoomed(picture, 2 ** random.uniform(-0.2, 0.2))
+        # Photographers go closer than cameras are. Small objects must be shown, or they would all score low.
+        room = np.log2(sizes(picture.boxes)[:, 1].min(initial=np.inf) / (0.7 * model.height))
+        picture = zoomed(picture, 2 ** random.uniform(-room.clip(0.2, _FARTHEST), 0.2))
         return _look(model, scanner, picture._replace(grey=worsened(picture.grey, random)))
 
     views = list(sampler.visit("calibrating", [photos[number] for number in order], look))
@@ -138,8 +143,10 @@ def _regress(evidence: NDArray[np.floating], hits: NDArray[np.bool_], repeats: f
     spread = evidence.std(axis=0) + 0.1 if len(evidence) else np.ones(3)
     middle = evidence.mean(axis=0) if len(evidence) else np.zeros(3)
     inputs = np.r_[(evidence - middle) / spread, [(-3, -3, -3), (3, 3, 3)]] * evidence.any(axis=0)
-    fitted = LogisticRegression(C=10 / repeats).fit(inputs, np.r_[hits, False, True])
-    slopes = np.maximum(fitted.coef_[0], 0) / spread  # More evidence must never lower a score.
+    fitted = LogisticRegression(C=10 / repeats).fit(inputs @ _MIXES.T, np.r_[hits, False, True])
+    slopes = (
+        np.maximum(fitted.coef_[0] @ _MIXES, 0) * evidence.any(axis=0) / spread
+    )  # More evidence must never lower a score.
     strength, support, verifier = slopes.tolist()
     return Fusion(
         strength=strength, support=support, verifier=verifier, bias=fitted.intercept_[0] - slopes @ middle

@@ -23,7 +23,6 @@ Value = TypeVar("Value", bound=np.generic)
 
 _NEAR_OBJECT, _NEAR_DOUBT = 0.35, 0.25  # A window that overlaps by more is no negative.
 _SUSPECTS = 2  # In a photo.
-_PART = 0.8  # A window with more of its area inside an object is a part of it.
 _FINEST_LEVEL = 1_000_000  # Pixels.
 
 
@@ -99,7 +98,7 @@ class Sampler:
             hits = hits[np.argsort(-hits[:, 5])[: 100 * each]]
             hits = hits[~on_labels(hits, picture, aspect)]
             if len(picture.boxes):
-                hits = _without_suspects(hits, picture.boxes, hunt.too_good)
+                hits = _without_suspects(hits, hunt.too_good)
             hits = hits[: 3 * each if len(picture.boxes) else each]  # Where objects are found matters most.
             return take(pyramid, hits[:, :4]), hits
 
@@ -118,12 +117,11 @@ def on_labels(boxes: Hits, picture: Picture, aspect: float) -> NDArray[np.bool_]
     return np.asarray(near.any(axis=1) | (doubtful | inside).any(axis=1))
 
 
-def _without_suspects(hits: Hits, labelled: Boxes, too_good: float) -> Hits:
-    """An alarm that beats most real objects, and is no part of one, is probably one that the labeller skipped."""
+def _without_suspects(hits: Hits, too_good: float) -> Hits:
+    """An alarm that beats most real objects is probably one that the labeller skipped."""
     for _ in range(_SUSPECTS):
-        parts = (intersections(hits, labelled) > _PART * areas(hits)[:, None]).any(axis=1)
-        if (scores := np.where(parts, -np.inf, hits[:, 4])).max(initial=-np.inf) > too_good:
-            hits = hits[overlaps(hits, hits[[scores.argmax()]])[:, 0] < _NEAR_DOUBT]
+        if hits[:, 4].max(initial=-np.inf) > too_good:
+            hits = hits[overlaps(hits, hits[[hits[:, 4].argmax()]])[:, 0] < _NEAR_DOUBT]
     return hits
 
 

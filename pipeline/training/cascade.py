@@ -20,7 +20,7 @@ from sightd.pipeline.training.sampling import Hunt, Sampler
 _RECTANGLES, _LONGEST_SIDE = 8000, 8
 _HELD_OUT_COPIES = 4000
 _TOO_FEW_NEGATIVES = 100
-_REJECTED = {1: 0.08, 16: 0.06, 128: 0.035}
+_REJECTED = {1: 0.08, 16: 0.055, 128: 0.035}
 """The share of held-out copies under the floor, by the number of trees. Far fewer objects are lost, since each
 has many windows. The first floors are the strictest because they save the most."""
 

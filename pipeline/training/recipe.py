@@ -111,7 +111,7 @@ def choose_recipe(boxes: Boxes, options: Options, cropped: bool) -> Recipe:
         _choose_descriptor(aspect, cropped).model_copy(update={"kind": options.descriptor}),
         rounds=tuple(sorted({math.ceil(trees * share) for share in _ROUNDS})),
         boosting=Boosting(2, False, 0.4, *((700, 10000) if plentiful else (400, 4000))),
-        positives=int(np.clip(16 * len(boxes), 4000, 24000)),
+        positives=int(np.clip(24 * len(boxes), 4000, 28000)),
         negatives=10000 if plentiful else 4000,
         visits=1200 if plentiful else 400,
         hinges=64 if plentiful and options.cascade and options.classifier == Classifier() else 0,

@@ -5,7 +5,7 @@ BIN := .venv/bin
 READY := .venv/.synced
 SCENES := scenes from Houses (Ahmed and Moustafa), SUN, 15 Scenes and Soderberg's collection
 
-.PHONY: setup demo test lint check-wheel accuracy bench papers soak eye
+.PHONY: setup demo test lint check-wheel accuracy bench papers soak person face eye
 
 setup: $(READY)
 
@@ -34,6 +34,16 @@ bench: $(READY) build/peers/.ready
 
 papers: $(READY)
 	$(BIN)/python -m tests.benchmarks.papers $(SHARED) $(PAPERS_ARGS)
+
+person: $(READY)
+	$(BIN)/sightd train $(SHARED)/data/inria/train --backgrounds $(SHARED)/data/backgrounds \
+		--moves --height 100 --trees 2048 --reject 0.025 \
+		--credit "INRIA Person (Dalal and Triggs); $(SCENES)" --out models/shipped/person.sightd
+
+face: $(READY)
+	$(BIN)/sightd train $(SHARED)/data/fddb/train --backgrounds $(SHARED)/data/backgrounds \
+		--height 40 --reject 0.1 \
+		--credit "FDDB folds 1 to 4 (Jain and Learned-Miller); $(SCENES)" --out models/shipped/face.sightd
 
 eye: $(READY)
 	$(BIN)/python -m tests.benchmarks.papers.eye_labels $(SHARED) build/eyes

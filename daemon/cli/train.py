@@ -46,6 +46,12 @@ def train(
     trees: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=8192, help="The cascade's length.")
     ] = None,
+    reject: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", min=0.001, max=0.5, help="How readily the cascade gives up. More is faster."
+        ),
+    ] = None,
     verifier: Annotated[
         Literal["svm", "logistic", "gaussian", "subspace"], _verifying("How it tells objects from the rest.")
     ] = "svm",
@@ -68,13 +74,13 @@ def train(
     """Train a detector on labelled photos."""
     started = time.monotonic()
     _check_writable(out)
-    if features == "haar" and (moves or height or trees):
-        raise SightdError("--moves, --height and --trees don't apply to --features haar")
+    if features == "haar" and (moves or height or trees or reject):
+        raise SightdError("--moves, --height, --trees and --reject don't apply to --features haar")
     verifying = (verifier, descriptor, min_windows) != ("svm", "hog", 1)
     if features == "haar" and (verifying or pca or shared_covariance or no_cascade):
         raise SightdError("a model of --features haar has no verifier, so a verifier's options don't apply")
-    if no_cascade and trees:
-        raise SightdError("--trees doesn't apply with --no-cascade")
+    if no_cascade and (trees or reject):
+        raise SightdError("--trees and --reject don't apply with --no-cascade")
 
     from sightd.models.catalog import save_model
     from sightd.pipeline.datasets import read_backgrounds, read_dataset
@@ -86,6 +92,7 @@ def train(
     options = Options(
         height=height,
         trees=trees,
+        rejected=reject,
         moves=moves,
         seed=seed,
         credit=credit or f"{dataset.resolve().name} ({labelled.origin})",

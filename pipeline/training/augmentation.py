@@ -12,10 +12,10 @@ from sightd.pipeline.pyramid import Pyramid, places_of
 from sightd.pipeline.training.album import Picture
 from sightd.pipeline.training.recipe import Recipe
 
-_POSED = 0.75  # The share of copies that are turned and stretched at all.
+_POSED = 0.6  # The share of copies that are turned and stretched at all.
 _WORSENED = 0.15  # The chance of each kind of damage.
 _STRETCH = 0.12  # The spread of the log of a copy's change of aspect.
-_KEYSTONE = 0.12  # The spread of how much nearer the top of an object is than its middle.
+_KEYSTONE = 0.14  # The spread of how much nearer the top of an object is than its middle.
 
 
 def worsened(grey: Image, random: np.random.Generator) -> Image:

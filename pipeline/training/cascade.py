@@ -20,9 +20,8 @@ from sightd.pipeline.training.sampling import Hunt, Sampler
 _RECTANGLES, _LONGEST_SIDE = 8000, 8
 _HELD_OUT_COPIES = 4000
 _TOO_FEW_NEGATIVES = 100
-_REJECTED = {1: 0.08, 16: 0.055, 128: 0.035}
-"""The share of held-out copies under the floor, by the number of trees. Far fewer objects are lost, since each
-has many windows. The first floors are the strictest because they save the most."""
+_REJECTED_IN_TRAINING = 0.02  # A lenient cascade meets more kinds of false alarm, and learns from them.
+_REJECTED_EARLY = {1: 0.07, 16: 0.05, 256: 0}  # By the number of trees. The first floors save the most.
 
 Table = NDArray[np.uint8]
 """(rectangles, examples)"""
@@ -34,12 +33,18 @@ class Grown(NamedTuple):
     """Of held-out objects."""
     stopped: str
     """Why it has no more trees."""
+    lenient: Cascade
+    """The same trees with lower floors, to mine with."""
 
 
 def open_cascade(window: Window) -> Cascade:
     """A cascade of no trees, which passes every window."""
     splits, leaves, floors = np.empty((0, 3), np.int16), np.empty((0, 4), np.int16), np.empty(0, np.int16)
     return Cascade(window, np.empty((0, 3, 5), np.uint8), splits, leaves, floors)
+
+
+def no_cascade(window: Window) -> Grown:
+    return Grown(open_cascade(window), np.inf, "no cascade was wanted", open_cascade(window))
 
 
 def train_cascade(sampler: Sampler, photos: Sequence[Photo], held_out: Sequence[Photo]) -> Grown:
@@ -55,15 +60,17 @@ def train_cascade(sampler: Sampler, photos: Sequence[Photo], held_out: Sequence[
     )
 
     trees: list[Tree] = []
-    floors: list[float] = []
+    floors: list[NDArray[np.float64]] = []
     cascade, typical = open_cascade(recipe.window), np.inf
+    stopped = f"it reached {recipe.rounds[-1]} trees"
     for end in recipe.rounds:
         visits = min(max(5 * len(trees), 200), recipe.visits)
         rows, log_weights = sampler.negatives(
             photos, Hunt(cascade, recipe.negatives, visits, typical), pool.levels
         )
         if trees and len(rows) < _TOO_FEW_NEGATIVES:
-            return Grown(cascade, typical, f"only {len(rows)} false alarms were left to learn from")
+            stopped = f"only {len(rows)} false alarms were left to learn from"
+            break
         repeated = np.resize(np.arange(len(rows)), recipe.negatives)
         _transpose(rows[repeated], table[:, count:])
         # Weights are capped, so that a few wrong labels can't take the round over.
@@ -75,18 +82,18 @@ def train_cascade(sampler: Sampler, photos: Sequence[Photo], held_out: Sequence[
         for tree in islice(growing, end - len(trees)):
             held_scores += tree.votes(judged)
             trees.append(tree._replace(scores=np.empty(0)))
-            floors.append(_floor(held_scores, witnesses, len(trees)))
+            floors.append(_floors(held_scores, witnesses, len(trees), recipe.rejected))
             sampler.progress("growing trees", len(trees), recipe.rounds[-1])
         scores += tree.scores[:count]
-        cascade, typical = pool.cascade_of(trees, floors), float(np.median(held_scores))
-    return Grown(cascade, typical, f"it reached {len(trees)} trees")
+        cascade, typical = pool.cascade_of(trees, np.array(floors)[:, 0]), float(np.median(held_scores))
+    return Grown(pool.cascade_of(trees, np.array(floors)[:, 1]), typical, stopped, cascade)
 
 
-def _floor(scores: NDArray[np.float64], objects: int, trees: int) -> float:
-    """The fewer objects the scores come from, the more room is left for those that are unlike them."""
-    rejected = np.interp(np.log(trees), np.log(list(_REJECTED)), list(_REJECTED.values()))
-    low, middle = np.quantile(scores, (rejected, 0.5))
-    return float(low - (middle - low) * 5 / objects - 0.02)
+def _floors(scores: NDArray[np.float64], objects: int, trees: int, rejected: float) -> NDArray[np.float64]:
+    """For training and for use. With few objects, more room is left for those that are unlike them."""
+    early = np.interp(np.log(trees), np.log(list(_REJECTED_EARLY)), list(_REJECTED_EARLY.values()))
+    lows = np.quantile(scores, [min(_REJECTED_IN_TRAINING, rejected), max(early, rejected)])
+    return np.asarray(lows - (np.median(scores) - lows) * 5 / objects - 0.02)
 
 
 class _Pool:
@@ -128,7 +135,7 @@ class _Pool:
         _transpose(rows, table[:, : len(rows)])
         return table
 
-    def cascade_of(self, trees: Sequence[Tree], floors: Sequence[float]) -> Cascade:
+    def cascade_of(self, trees: Sequence[Tree], floors: NDArray[np.float64]) -> Cascade:
         features, splits, leaves, _ = map(np.array, zip(*trees, strict=True))
         return Cascade(
             self._window,
@@ -138,7 +145,7 @@ class _Pool:
             .astype(np.int16),
             (SCORE_UNIT * leaves).round().astype(np.int16),
             # Scores saturate at MAX_SCORE, and a floor must leave room to fall from there.
-            (SCORE_UNIT * np.array(floors)).round().clip(-MAX_SCORE, MAX_SCORE / 2).astype(np.int16),
+            (SCORE_UNIT * floors).round().clip(-MAX_SCORE, MAX_SCORE / 2).astype(np.int16),
         )
 
     def _sums(self, pyramid: Pyramid, boxes: Boxes) -> NDArray[np.int16]:

@@ -52,6 +52,7 @@ class Options:
 
     height: float | None = None
     trees: int | None = None
+    rejected: float | None = None
     moves: bool = False
     seed: int = 0
     credit: str | None = None
@@ -69,6 +70,8 @@ class Recipe:
     descriptor: Descriptor
     rounds: tuple[int, ...]
     """How many trees the cascade has after each round of mining and boosting."""
+    rejected: float
+    """The share of held-out copies under each floor. Far fewer objects are lost: each has many windows."""
     boosting: Boosting
     positives: int
     """Copies of the objects, in all."""
@@ -110,7 +113,8 @@ def choose_recipe(boxes: Boxes, options: Options, cropped: bool) -> Recipe:
         window,
         _choose_descriptor(aspect, cropped).model_copy(update={"kind": options.descriptor}),
         rounds=tuple(sorted({math.ceil(trees * share) for share in _ROUNDS})),
-        boosting=Boosting(2, False, 0.4, *((700, 10000) if plentiful else (400, 4000))),
+        rejected=options.rejected or 0.03,
+        boosting=Boosting(2, False, 0.4, *((1000, 10000) if plentiful else (400, 4000))),
         positives=int(np.clip(24 * len(boxes), 4000, 28000)),
         negatives=10000 if plentiful else 4000,
         visits=1200 if plentiful else 400,

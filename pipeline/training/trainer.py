@@ -1,6 +1,5 @@
 """From labelled photos to a model."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from sightd.models.model import Model
 from sightd.pipeline.datasets.dataset import Dataset, Photo
 from sightd.pipeline.training.calibration import GUESS, calibrate
-from sightd.pipeline.training.cascade import Grown, open_cascade, train_cascade
+from sightd.pipeline.training.cascade import no_cascade, train_cascade
 from sightd.pipeline.training.preparation import prepare, provenance
 from sightd.pipeline.training.recipe import Options, Progress
 from sightd.pipeline.training.verifier import train_verifier
@@ -19,10 +18,7 @@ def train(dataset: Dataset, backgrounds: Sequence[Photo], options: Options, prog
     """The same photos and options give the same model, on any number of cores."""
     with threadpool_limits(1):  # BLAS rounds differently for each number of threads.
         sampler, learn, judge = prepare(dataset, backgrounds, options, progress)
-        if options.cascade:
-            grown = train_cascade(sampler, learn, judge)
-        else:
-            grown = Grown(open_cascade(sampler.recipe.window), math.inf, "no cascade was wanted")
+        grown = train_cascade(sampler, learn, judge) if options.cascade else no_cascade(sampler.recipe.window)
         verifier = train_verifier(sampler, learn, grown, options)
         about = provenance(dataset, backgrounds, options, sampler)
         about |= {"verifier": str(options.classifier), "stopped": grown.stopped}

@@ -56,7 +56,7 @@ def train_verifier(sampler: Sampler, photos: Sequence[Photo], grown: Grown, opti
 
 
 def collect_evidence(sampler: Sampler, photos: Sequence[Photo], grown: Grown) -> Evidence:
-    recipe, cascade = sampler.recipe, grown.cascade
+    recipe, cascade = sampler.recipe, grown.lenient
     aspect = recipe.window.width / recipe.window.height
 
     described = _describer(recipe.descriptor)

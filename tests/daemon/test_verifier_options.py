@@ -91,7 +91,7 @@ def test_without_a_cascade_every_window_is_judged_and_three_must_agree(train, ta
     [
         ("--shared-covariance", "for --verifier gaussian"),
         ("--features haar --pca 5", "has no verifier"),
-        ("--no-cascade --trees 5", "--trees doesn't apply"),
+        ("--no-cascade --trees 5", "--trees and --reject don't apply"),
     ],
 )
 def test_options_that_contradict_each_other_are_refused(train, options, cause):

@@ -1,13 +1,12 @@
 """The steps of `sightd train`, taken apart so that verifiers can share what they have in common."""
 
-import math
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 
 from sightd.models.model import Model
 from sightd.pipeline.training.calibration import GUESS, calibrate
-from sightd.pipeline.training.cascade import Grown, open_cascade, train_cascade
+from sightd.pipeline.training.cascade import no_cascade, train_cascade
 from sightd.pipeline.training.preparation import labelled_boxes, prepare
 from sightd.pipeline.training.recipe import Options, choose_recipe
 from sightd.pipeline.training.verifier import collect_evidence, fit_verifier, train_verifier
@@ -17,7 +16,7 @@ class Workshop:
     def __init__(self, dataset, backgrounds):
         self._dataset, self._evidence = dataset, {}
         self._sampler, self.photos, self._held_out = prepare(dataset, backgrounds, Options(), lambda *_: None)
-        self.no_cascade = Grown(open_cascade(self._sampler.recipe.window), math.inf, "")
+        self.no_cascade = no_cascade(self._sampler.recipe.window)
 
     def sampler(self, options):
         """With dice of its own, so that one variant's draws don't change the next one's."""

@@ -17,6 +17,11 @@ def area(box: Box) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
 
 
+def nesting(one: Box, other: Box) -> float:
+    """The share of the smaller that lies in the larger."""
+    return common_area(one, other) / min(area(one), area(other))
+
+
 def crowding(boxes: Sequence[Box]) -> list[float]:
     """For each, the share of it that the others cover, counting each of them."""
     covered = [0.0] * len(boxes)

@@ -89,7 +89,7 @@ class TrackedObject:
         track = self.track
         return {
             "id": self.id,
-            **self._described(track.box if track.present else track.last.box, self.score),
+            **self._described(track.known_box, self.score),
             "top_score": round(self._top_score, 6),
             "start_time": track.first_stamp,
             "end_time": None,

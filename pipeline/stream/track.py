@@ -24,12 +24,16 @@ LONGEST_STEP = 0.25
 FEWEST_HITS = 3
 MOVING_SECONDS, STATIONARY_SECONDS = 0.075, 0.28
 """Between searches for a track. On the frames in between, its box is predicted."""
+NARROW, WIDE = (2, 1.13), (3, 1.2)
+"""A search around a sure and a doubtful track: standard deviations of position, and a factor of size."""
 
 
 class Track:
     def __init__(self, sighting: Sighting, time: float, stamp: float) -> None:
         self.id: int | None = None
         """Set once the track is confirmed as an object."""
+        self.kin: Track | None = None
+        """An object of which it may be only a part, or the whole."""
         self.path = Trajectory(sighting.box)
         self.last = sighting
         self.origin = self._anchor = sighting.box
@@ -46,6 +50,11 @@ class Track:
     @property
     def box(self) -> Box:
         return self.path.box
+
+    @property
+    def known_box(self) -> Box:
+        """Where it is or was last detected, which is never a guess."""
+        return self.box if self.present else self.last.box
 
     @property
     def present(self) -> bool:
@@ -71,7 +80,7 @@ class Track:
         self.searched = self.time
         x, y, height, across, down, _ = self.path.expectation()
         sure = self.id is not None and self.present and (self.last.margin >= STRONG or self.stationary)
-        reach, sizes = (2, 1.13) if sure else (3, 1.2)
+        reach, sizes = NARROW if sure else WIDE
         across, down = min(reach * across, height / 2), min(0.75 * reach * down, height / 2)
         return x - across, y - down, x + across, y + down, height / sizes, height * sizes
 
@@ -100,6 +109,12 @@ class Track:
         self.moved |= distance(self.origin, self.box) > MOVED
         if distance(self._anchor, self.box) > (MOVED if self.stationary else 0.6 * MOVED):
             self._anchor, self._still_since = self.box, self.time
+
+    def take_over(self, other: "Track") -> None:
+        """Go on from where another view of the same thing is."""
+        self.path, self.last, self.look, self._anchor = other.path, other.last, other.look, other.box
+        self.seen = self.known = self.searched = other.seen
+        self.misses, self.last_stamp = 0, other.last_stamp
 
     def stays(self, look: NDArray[np.float32], foreground: float) -> bool:
         """Whether the pixels show it still standing where it was last detected."""

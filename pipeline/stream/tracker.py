@@ -10,10 +10,10 @@ from scipy.optimize import linear_sum_assignment
 from sightd.pipeline.detections import Boxes
 from sightd.pipeline.kernels.pairing import affinities
 from sightd.pipeline.stream.background import Background
-from sightd.pipeline.stream.geometry import area, common_area
+from sightd.pipeline.stream.geometry import nesting
 from sightd.pipeline.stream.outcome import Plan
 from sightd.pipeline.stream.sighting import FOREGROUND, STRONG, Sighting
-from sightd.pipeline.stream.track import Track
+from sightd.pipeline.stream.track import FEWEST_HITS, Track
 
 MOST_TRACKS = 256
 WEAKEST = -4.0
@@ -22,6 +22,10 @@ PAIRING = 4.0
 """What a pair is worth before its errors are counted. A pair that is worth nothing isn't made."""
 SENIORITY = 2.0
 """How much more a pair with an object is worth."""
+TOUCHING, WITHIN = 0.3, 0.6
+"""Shares of the smaller of two boxes."""
+WHOLE = 1.35
+"""A box that is this many times as tall as one within it may be the whole of that part."""
 
 TENTATIVE_SECONDS = 0.35
 LEAVING_SECONDS = 1.0
@@ -58,9 +62,9 @@ class Tracker:
         for row, sighting in enumerate(sightings):
             if row not in owners and self._can_start(sighting, plan, background):
                 self.tracks.append(Track(sighting, plan.time, plan.stamp))
-        for track in self.tracks:
-            if track.id is None and track.proven(self.must_move, plan.damaged) and not self._is_part(track):
-                track.id = next(self._ids)
+        for row, track in owners.items():
+            if track.id is None:
+                owners[row] = self._review(track, plan)
         over = [track for track in self.tracks if _is_over(track, background)]
         if over:
             self.tracks = [track for track in self.tracks if track not in over]
@@ -104,13 +108,42 @@ class Tracker:
             return False
         return not (self.must_move and background.settled and sighting.is_scenery)
 
-    def _is_part(self, track: Track) -> bool:
-        """Whether it is only a second view of an object: its legs, say."""
-        return any(
-            common_area(track.box, other.box) > 0.6 * min(area(track.box), area(other.box))
-            for other in self.tracks
-            if other.id is not None and other.present
-        )
+    def _review(self, track: Track, plan: Plan) -> Track:
+        """Confirm a track, or hand it to the object that it is a second view of, or let it wait.
+
+        A detector can take legs for a person, and lose the person for them. Returns the track's owner.
+        """
+        objects = [other for other in self.tracks if other.id is not None]
+        shares = {other: nesting(track.box, other.known_box) for other in objects}
+        touched = [other for other, share in shares.items() if share > TOUCHING]
+        if len(touched) == 1 and _are_part_and_whole(track, touched[0]):
+            track.kin = touched[0]
+        elif len(touched) > 1 or track.kin not in objects:
+            track.kin = None
+        if kin := track.kin:
+            if _is_better_view(track, kin):
+                kin.take_over(track)
+                self.tracks.remove(track)
+                return kin
+            if track.margin < STRONG and plan.time - kin.seen > TENTATIVE_SECONDS:
+                return track  # Only a detection of both shows that they are two.
+        within = any(other.present and share > WITHIN for other, share in shares.items())
+        if not within and track.proven(self.must_move, plan.damaged):
+            track.id, track.kin = next(self._ids), None
+        return track
+
+
+def _are_part_and_whole(one: Track, other: Track) -> bool:
+    part, whole = sorted((one, other), key=lambda track: track.path.height)
+    return whole.path.height > WHOLE * part.path.height and part.margin < STRONG
+
+
+def _is_better_view(track: Track, kin: Track) -> bool:
+    if track.hits < FEWEST_HITS:
+        return False
+    return kin.missing > TENTATIVE_SECONDS or (
+        track.last.stands_out and track.path.height > WHOLE * kin.path.height
+    )
 
 
 def _is_over(track: Track, background: Background) -> bool:

@@ -107,6 +107,21 @@ def test_a_second_box_on_the_legs_is_no_second_object():
     assert len(play.records("new")) == 1
 
 
+@pytest.mark.parametrize("legs_first", [True, False])
+def test_the_legs_and_the_whole_of_someone_are_one_object_whichever_is_seen(legs_first):
+    whole = Actor(ACROSS, lambda time: WEAK * ((time > 4) == legs_first))
+    legs = Actor(route((1, -10, 200, 37), (9, 490, 200, 37)), lambda time: WEAK - whole.score(time), None)
+    play = Play([whole, legs], settings={"motion": False}).until(8)
+    [now] = play.scene.objects()
+    assert len(play.records("new")) == now["id"] == 1
+    assert now["box"][3] - now["box"][1] == pytest.approx(60 if legs_first else 37, abs=4)
+
+
+def test_a_child_who_leaves_an_adult_is_an_object_of_its_own():
+    child = Actor(route((3, 115, 200, 37), (4, 177, 200, 37), (7, 20, 200, 37)), WEAK)
+    assert len(Play([Actor(ACROSS), child]).until(7).scene.objects()) == 2
+
+
 def test_labels_are_tracked_apart_and_share_one_series_of_ids():
     actors = [Actor(ACROSS), Actor(ACROSS, label="coat")]
     play = Play(actors, models=[model(), model("coat")]).until(5)

@@ -113,6 +113,8 @@ def train(
         _say(
             "On {objects} held-out objects: AP {ap}, precision {precision}, recall {recall}".format(**scores)
         )
+        if isinstance(ap := scores["ap"], float) and ap < 0.5:
+            _say("That is poor. It takes a few dozen objects, which look alike and are seen from one side.")
     _say(f"Wrote {out} in {time.monotonic() - started:.0f} s. Try it: sightd detect PHOTO --model {out}")
 
 

@@ -1,5 +1,6 @@
 """Recognising a dataset's format, and picking one of its classes."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +13,8 @@ from sightd.pipeline.datasets.labels import Entry, Tag, class_name
 from sightd.pipeline.datasets.layout import Layout, Purpose, part_of_folder
 from sightd.pipeline.datasets.photos import make_photo
 from sightd.pipeline.images import read_image
+
+log = logging.getLogger(__name__)
 
 _UNNAMED = "object"
 _MOT, _CROPS = "MOT truth", "crops"
@@ -30,6 +33,11 @@ def read_dataset(
     kind, entries = _recognise(layout, description)
     entries = [entry for entry in entries if not layout.leaves_out(entry.path)]
     _refuse_repeats(entries)
+    if entries and 2 * len(entries) < (present := len(layout.photos())):
+        source = entries[0].labelled_in
+        log.warning(
+            "%s, such as %s, cover only %d of the %d photos in %s", kind, source, len(entries), present, path
+        )
     for entry in entries:
         entry.tags = [tag._replace(label=class_name(tag.label)) for tag in entry.tags]
     label = label and class_name(label)

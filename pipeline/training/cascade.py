@@ -20,6 +20,7 @@ from sightd.pipeline.training.sampling import Hunt, Sampler
 _RECTANGLES, _LONGEST_SIDE = 8000, 8
 _HELD_OUT_COPIES = 4000
 _TOO_FEW_NEGATIVES = 100
+_ENOUGH_WITNESSES, _LOWEST_FLOOR = 8, -2  # Floors from fewer objects can sink until every window passes.
 _REJECTED_IN_TRAINING = 0.02  # A lenient cascade meets more kinds of false alarm, and learns from them.
 _REJECTED_EARLY = {1: 0.07, 16: 0.05, 256: 0}  # By the number of trees. The first floors save the most.
 
@@ -93,7 +94,8 @@ def _floors(scores: NDArray[np.float64], objects: int, trees: int, rejected: flo
     """For training and for use. With few objects, more room is left for those that are unlike them."""
     early = np.interp(np.log(trees), np.log(list(_REJECTED_EARLY)), list(_REJECTED_EARLY.values()))
     lows = np.quantile(scores, [min(_REJECTED_IN_TRAINING, rejected), max(early, rejected)])
-    return np.asarray(lows - (np.median(scores) - lows) * 5 / objects - 0.02)
+    floors = lows - (np.median(scores) - lows) * 5 / objects - 0.02
+    return np.asarray(floors if objects >= _ENOUGH_WITNESSES else np.maximum(floors, _LOWEST_FLOOR))
 
 
 class _Pool:

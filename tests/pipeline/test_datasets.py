@@ -249,6 +249,13 @@ def test_an_empty_box_is_skipped_and_named(tmp_path, caplog):
     assert caplog.text.count("info.txt, line 2: skipped") == 2
 
 
+def test_labels_that_cover_few_of_the_photos_are_pointed_out(tmp_path, caplog):
+    write_photos(tmp_path, ["one/a.png", "other/b.png", "other/c.png"])
+    write(tmp_path / "one/info.txt", "a.png 1 0 0 9 9")
+    assert len(read_dataset(tmp_path, "train").photos) == 1
+    assert "info.txt, cover only 1 of the 3 photos" in caplog.text
+
+
 def test_two_files_that_label_one_photo_are_not_added_up(tmp_path):
     shutil.copy(export("COCO", tmp_path), tmp_path / "old.json")
     with pytest.raises(SightdError, match="both label"):

@@ -48,7 +48,7 @@ def test_the_verifier_tightens_the_boxes(trained):
             [overlaps(detector.detect(each.load()).boxes[:1], each.boxes).sum() for each in scenes]
         )
 
-    assert fit(trained) > fit(trained.without_verifier()) + 0.02
+    assert 1 - fit(trained) < 0.85 * (1 - fit(trained.without_verifier()))
 
 
 def test_another_seed_gives_another_model(trained):
@@ -65,7 +65,10 @@ def test_when_mining_runs_dry_it_stops_and_says_why():
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_very_few_examples_still_give_a_model(count, caplog):
-    assert_usable(train(PHOTOS[:count]), least_hits=12, most_false_alarms=20)
+    model = train(PHOTOS[:count])
+    assert_usable(model, least_hits=12, most_false_alarms=20)
+    windows = Detector([model]).search(CLOUDS[0].load(), None)[1].windows
+    assert windows["verify"] < windows["cascade"] / 200
     assert ("none is held out" in caplog.text) == (count == 1)
 
 

@@ -12,10 +12,11 @@ from sightd.pipeline.pyramid import Pyramid, places_of
 from sightd.pipeline.training.album import Picture
 from sightd.pipeline.training.recipe import Recipe
 
-_POSED = 0.6  # The share of copies that are turned and stretched at all.
+_POSED = 0.25  # The share of copies that are turned and stretched.
+_RAISED = 0.15  # The share of copies that are seen from above.
 _WORSENED = 0.15  # The chance of each kind of damage.
-_STRETCH = 0.12  # The spread of the log of a copy's change of aspect.
-_KEYSTONE = 0.14  # The spread of how much nearer the top of an object is than its middle.
+_STRETCH = 0.1  # The spread of the log of a copy's change of aspect.
+_KEYSTONE = 0.5  # The most that an object's top is then nearer than its foot, over its distance.
 
 
 def worsened(grey: Image, random: np.random.Generator) -> Image:
@@ -51,7 +52,7 @@ def transposed(picture: Picture) -> Picture:
 def in_shape(boxes: Boxes, aspect: float) -> Boxes:
     """Boxes of one aspect. The longer side has more say in their size, since a pose changes it less."""
     widths, heights = sizes(boxes).T
-    trust = 1 / (1 + aspect**2)
+    trust = 1 / (1 + aspect**4)
     return around(centres(boxes), (heights**trust * (widths / aspect) ** (1 - trust))[:, None] * (aspect, 1))
 
 
@@ -84,12 +85,15 @@ def _pose(
     scene: Image, extent: Boxes, zoom: float, tilt: float, mirror: bool, random: np.random.Generator
 ) -> tuple[Pyramid, Boxes]:
     size = np.array(scene.shape[::-1])
-    turn, widen, keystone = random.normal(0, (tilt, _STRETCH, _KEYSTONE)) * (random.random() < _POSED)
+    turn, widen = random.normal(0, (tilt, _STRETCH)) * (random.random() < _POSED)
+    keystone = random.uniform(0, _KEYSTONE) * (random.random() < _RAISED)
     angle, stretch = math.radians(turn), math.exp(widen)
     side = random.choice((-1, 1)) if mirror else 1
     cos, sin = math.cos(angle), math.sin(angle)
-    keystone /= max(extent.max(), 1)
-    pose = np.array([[side * stretch * cos, -sin, 0], [side * stretch * sin, cos, 0], [0, keystone, 1]])
+    # The top and the foot stay where they are, so that the box still holds.
+    half = max(extent[0, 1], 1) / 2
+    lean = np.array([[1, 0, 0], [0, 1, keystone * half / 2], [0, keystone / half / 2, 1]])
+    pose = np.array([[side * stretch * cos, -sin, 0], [side * stretch * sin, cos, 0], [0, 0, 1]]) @ lean
     from_centre = np.eye(3)
     from_centre[:2, 2] = (size - 1) / 2
     posed = cv2.warpPerspective(

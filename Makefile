@@ -37,7 +37,7 @@ papers: $(READY)
 
 person: $(READY)
 	$(BIN)/sightd train $(SHARED)/data/inria/train --backgrounds $(SHARED)/data/backgrounds \
-		--moves --height 100 --trees 2048 --reject 0.025 \
+		--moves --height 100 --trees 1280 \
 		--credit "INRIA Person (Dalal and Triggs); $(SCENES)" --out models/shipped/person.sightd
 
 face: $(READY)

@@ -12,7 +12,7 @@ from typing import Any
 
 import cv2
 
-from sightd.daemon import control, reports, state, systemd
+from sightd.daemon import control, memory, reports, state, systemd
 from sightd.daemon.camera import Camera
 from sightd.daemon.commands import commands_of
 from sightd.daemon.config import Config
@@ -168,6 +168,7 @@ class Daemon:
         """The watchdog is fed from here, so it starves when the event loop hangs."""
         watchdog, summary = systemd.watchdog_seconds(), ""
         self.tasks.create_task(self._announce_ready())
+        self.tasks.create_task(memory.keep_trimming())
         while not self.cameras or any(camera.state != "ended" for camera in self.cameras.values()):
             self._pool.check()
             if watchdog:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from sightd.daemon.config import CameraConfig, Config
 from sightd.daemon.keys import DaemonKey
@@ -24,6 +25,10 @@ class LoadedModel:
     name: str = field(compare=False)
     data: bytes = field(compare=False, repr=False)
     model: AnyModel = field(compare=False, repr=False)
+
+
+_loaded: WeakValueDictionary[str, LoadedModel] = WeakValueDictionary()
+"""By digest, so that a camera that a reload changes shares its models with those that it leaves alone."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,10 @@ def load_model_file(name: str) -> LoadedModel:
     if len(data) > LARGEST_MODEL:
         raise SightdError(f"model {name}: larger than the daemon's limit of {LARGEST_MODEL >> 20} MB")
     short = name.lower() if name.lower() in SHIPPED else Path(name).name.encode(errors="replace").decode()
-    return LoadedModel(digest_of(short, data), short, data, parse_model(data, name))
+    digest = digest_of(short, data)
+    if not (loaded := _loaded.get(digest)):
+        _loaded[digest] = loaded = LoadedModel(digest, short, data, parse_model(data, name))
+    return loaded
 
 
 def _check_file(source: Source) -> None:

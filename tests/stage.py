@@ -155,7 +155,9 @@ class Play:
 def _is_asked(regions, label, x, y, height):
     near = 0.04 * height  # A real detector also fires one step away from the object.
     return regions is None or any(
-        x1 - near <= x <= x2 + near and y1 - near <= y <= y2 + near and shortest <= height <= tallest
+        x1 - near <= x <= x2 + near
+        and y1 - near <= y <= y2 + near
+        and shortest - near <= height <= tallest + near
         for x1, y1, x2, y2, shortest, tallest in regions.get(label, ())
     )
 

@@ -139,7 +139,17 @@ def _thin_out(tile: NDArray[np.int16], survivors: Survivors, count: int, forest:
         for each in range(4):
             alive |= survivors.alive[first + each] << _CLUSTER * each
         scores = load(survivors.scores, _CLUSTER * first, LANES)
-        alive, scores = _vote(_cluster_sums, tile, at, alive, scores, forest, trees)
+        # Where the compiler can see that clusters repeat, it reads them once.
+        if count - first == 1:
+            alive, scores = _vote(
+                _cluster_sums, tile, (at[0], at[0], at[0], at[0]), alive, scores, forest, trees
+            )
+        elif count - first == 2:
+            alive, scores = _vote(
+                _cluster_sums, tile, (at[0], at[1], at[0], at[1]), alive, scores, forest, trees
+            )
+        else:
+            alive, scores = _vote(_cluster_sums, tile, at, alive, scores, forest, trees)
         store(survivors.scores, _CLUSTER * first, scores)
         for each in range(4):
             left = _keep(survivors, left, at[each], alive >> _CLUSTER * each, _CLUSTER * (first + each))

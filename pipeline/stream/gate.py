@@ -13,6 +13,8 @@ from sightd.pipeline.stream.track import Track, outlines
 
 PROPOSING_SECONDS = 0.075
 """Nothing enters so fast that every frame of a fast camera must be searched for it."""
+PATIENCE_SECONDS, BORED_SECONDS = 3.0, 0.28
+"""Foreground that goes on for so long and yields no object is searched only this often."""
 EXPLORING_SECONDS = 0.95
 """How often foreground is searched at every height, and not just at the learned ones."""
 LEARNING_SECONDS = 0.5
@@ -30,6 +32,7 @@ class Gate:
         self.sweep = Sweep(background, smallest, aspect, time)
         self._proposed = self._explored = self._learned = -math.inf
         self._turn = 0
+        self._hopeful = time
         self.stirred = time
         """When there was last any foreground that could be an object."""
 
@@ -37,7 +40,10 @@ class Gate:
         rows = [region for track in tracks if (region := track.region())]
         if piece := self.sweep.next_region(time):
             rows.append(piece)
-        if self._background.marked >= self._fewest_marks and time - self._proposed > PROPOSING_SECONDS:
+        if time - self.stirred > 1 or any(track.id is not None for track in tracks):
+            self._hopeful = time
+        pause = PROPOSING_SECONDS if time - self._hopeful < PATIENCE_SECONDS else BORED_SECONDS
+        if self._background.marked >= self._fewest_marks and time - self._proposed > pause:
             rows += self._propose([track for track in tracks if track.present], time)
         return np.array(rows, np.float32) if rows else None
 

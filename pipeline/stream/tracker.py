@@ -16,7 +16,7 @@ from sightd.pipeline.stream.sighting import FOREGROUND, STRONG, Sighting
 from sightd.pipeline.stream.track import FEWEST_HITS, Track
 
 MOST_TRACKS = 256
-WEAKEST = -4.0
+WEAKEST = -5.5
 """The least evidence that can continue a track."""
 PAIRING = 4.0
 """What a pair is worth before its errors are counted. A pair that is worth nothing isn't made."""

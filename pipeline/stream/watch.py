@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from sightd.models.catalog import AnyModel
     from sightd.pipeline.recognition.recogniser import Naming, Recogniser
 
-COASTING_SECONDS = 0.75
+COASTING_SECONDS = 1.0
 """For this long, an object that is out of sight is reported where it should be."""
 SUREST = 1e-5
 

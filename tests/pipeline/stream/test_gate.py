@@ -35,6 +35,13 @@ def test_a_resting_scene_wakes_in_time():
     assert Play([_walker(20, 200, 60)]).until(22).times("new") == pytest.approx([20.5], abs=0.3)
 
 
+def test_motion_that_yields_nothing_is_searched_less_often_and_hides_nobody():
+    cat = Actor(route(*((4 + 2 * lap, 100 + 300 * (lap % 2), 100, 60) for lap in range(9))), score=0)
+    play = Play([cat, _walker(15, 240, 60)]).until(17)
+    assert play.effort(9, 15) < 0.5 * play.effort(4.5, 6.5)
+    assert play.times("new") == pytest.approx([15.4], abs=0.3)
+
+
 def test_without_motion_every_frame_is_searched_whole():
     play = Play([_walker(4, 200, 60)], settings={"motion": False}).until(6)
     assert all(plan.regions is None for plan in play.plans)

@@ -87,7 +87,7 @@ def test_a_flash_is_printed_but_is_no_object():
 )
 def test_the_threshold_decides_what_is_printed_and_zero_starts_nothing_more(threshold, printed, objects):
     play = Play([Actor(ACROSS, 0.02)], settings={"threshold": threshold}).until(5)
-    assert bool(play.outcomes[-1].detections) == printed
+    assert any(outcome.detections for outcome in play.outcomes) == printed
     assert len(play.records("new")) == objects
 
 

@@ -39,9 +39,13 @@ class Sighting(NamedTuple):
         return self.margin + max(self.support, 0)
 
     @property
+    def is_outlined(self) -> bool:
+        return self.support > 1
+
+    @property
     def stands_out(self) -> bool:
         """It has a clear outline, in calm surroundings."""
-        return self.support > 1 and self.surroundings < self.foreground / 4
+        return self.is_outlined and self.surroundings < self.foreground / 4
 
     @property
     def is_scenery(self) -> bool:

@@ -44,7 +44,7 @@ class Track:
         self.searched = time
         self.look = sighting.look.copy()
         self.margin, self.support, self._proof = sighting.margin, sighting.support, 0.0
-        self.moved, self._stirred = False, 0.0
+        self.moved, self._halted, self._stirred = False, False, 0.0
         self._still_since = time if sighting.foreground >= FOREGROUND else -math.inf
 
     @property
@@ -105,7 +105,7 @@ class Track:
         if stirring is not None:
             # Someone who halts keeps an outline. Foliage has one only while it sways.
             self._stirred += step * stirring
-            self.moved |= self._stirred > STIRRED and stirring < HALTED * sighting.foreground
+            self._halted |= self._stirred > STIRRED and stirring < HALTED * sighting.foreground
         self.moved |= distance(self.origin, self.box) > MOVED
         if distance(self._anchor, self.box) > (MOVED if self.stationary else 0.6 * MOVED):
             self._anchor, self._still_since = self.box, self.time
@@ -129,12 +129,15 @@ class Track:
         self.path.halt()
         self.known, self.misses, self.last_stamp = self.time, 0, stamp
 
-    def proven(self, must_move: bool, damaged: bool) -> bool:
+    def proven(self, must_move: bool, damaged: bool, alone: bool) -> bool:
+        """A halt proves nothing unless it is `alone`: beside an object, it may be the other leg."""
         age = self.time - self.born
         if self.hits < FEWEST_HITS or self.misses:
             return False
         if self.moved:
             return self._proof >= PROOF and age > 0.15
+        if self._halted and alone and self._proof >= PROOF:
+            return True
         if damaged:
             return False
         if not must_move:

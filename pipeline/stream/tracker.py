@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from sightd.pipeline.detections import Boxes
 from sightd.pipeline.kernels.pairing import affinities
 from sightd.pipeline.stream.background import Background
-from sightd.pipeline.stream.geometry import nesting
+from sightd.pipeline.stream.geometry import distance, nesting
 from sightd.pipeline.stream.outcome import Plan
 from sightd.pipeline.stream.sighting import FOREGROUND, STRONG, Sighting
 from sightd.pipeline.stream.track import FEWEST_HITS, Track
@@ -24,6 +24,8 @@ SENIORITY = 2.0
 """How much more a pair with an object is worth."""
 TOUCHING, WITHIN = 0.3, 0.6
 """Shares of the smaller of two boxes."""
+BESIDE = 0.75
+"""In heights."""
 WHOLE = 1.35
 """A box that is this many times as tall as one within it may be the whole of that part."""
 
@@ -55,7 +57,7 @@ class Tracker:
             owners = self._pair(sightings, boxes, looks)
         for row, track in owners.items():
             sighting = sightings[row]
-            telling = track.id is None and sighting.stands_out and not plan.damaged
+            telling = track.id is None and sighting.is_outlined and not plan.damaged
             track.see(sighting, plan.stamp, background.stirring(sighting.box) if telling else None)
         missed = [track for track in self.tracks if track.seen < track.searched == plan.time]
         self._miss(missed, plan, background)
@@ -128,7 +130,8 @@ class Tracker:
             if track.margin < STRONG and plan.time - kin.seen > TENTATIVE_SECONDS:
                 return track  # Only a detection of both shows that they are two.
         within = any(other.present and share > WITHIN for other, share in shares.items())
-        if not within and track.proven(self.must_move, plan.damaged):
+        alone = all(distance(track.box, other.known_box) > BESIDE for other in objects)
+        if not within and track.proven(self.must_move, plan.damaged, alone):
             track.id, track.kin = next(self._ids), None
         return track
 

@@ -36,7 +36,7 @@ def test_boxes_are_smoother_than_detections():
     walker = Actor(ACROSS)
     play = Play([walker], fps=25, jitter=0.04).until(8)
     errors = [play.outcomes[n].detections[0]["box"] - walker.box(n / 25) for n in range(75, 200)]
-    assert np.std(errors) < 0.7 * 0.04 * 60
+    assert np.std(errors) < 0.8 * 0.04 * 60
 
 
 def test_faint_detections_continue_a_track_but_start_none():

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import math
+import os
 import threading
 import time
 from collections import deque
@@ -22,6 +23,8 @@ from sightd.pipeline.video import ASSUMED_RATE, Frame, decode, video_stream
 
 FIRST_RETRY, LONGEST_RETRY = 0.25, 5.0
 LONGEST_WAIT_FOR_KEYFRAME = 60
+_decoding = threading.Semaphore(len(os.sched_getaffinity(0)))
+"""Under overload, a hundred runnable decoders would leave the event loop and workers a hundredth each."""
 
 
 class Shot(NamedTuple):
@@ -125,10 +128,9 @@ class Capture(threading.Thread):
             # A frame that the cap would discard needs decoding only if others are built on it.
             unwanted = packet.size > 0 and stamp + clock.offset < self._due
             codec.skip_frame = "NONREF" if unwanted else "DEFAULT"
-            pictures = [] if unwanted and stand_alone else decode(packet)
+            pictures = [] if unwanted and stand_alone else self._decode(packet)
             if pictures:
-                last_picture = time.monotonic()
-                metrics.stages["decode"].observe(last_picture - now)
+                last_picture = now
             elif unwanted:
                 self._pass_over(metrics.skipped.inc)
             elif now - last_picture > LONGEST_WAIT_FOR_KEYFRAME:
@@ -137,6 +139,13 @@ class Capture(threading.Thread):
                 yield picture, stamp if picture.pts is None else picture.pts * tick, clock.offset
                 if not packet.size:  # the end of a file: the decoder gives up all that it held back
                     self._stopping.wait(step)
+
+    def _decode(self, packet: "av.Packet[Any]") -> list[av.VideoFrame]:
+        with _decoding:
+            began = time.monotonic()
+            pictures = decode(packet)
+            self._metrics.stages["decode"].observe(time.monotonic() - began)
+        return pictures
 
     def _packets(
         self, container: InputContainer, stream: av.VideoStream

@@ -23,6 +23,7 @@ from sightd.pipeline.video import Frame
 
 log = logging.getLogger(__name__)
 
+STALE_SECONDS = 0.15
 LEAST_PATIENCE, MOST_PATIENCE = 1.0, 30.0
 SECONDS_BETWEEN_COMPLAINTS = 60
 NOTHING = Detections()
@@ -53,18 +54,23 @@ class Lookout:
         self._height = 0
         self._patience = LEAST_PATIENCE
         self._next_complaint = 0.0
+        self._served = 0.0
+        self._passed = False
 
     async def process(self, newest: deque[Shot]) -> None:
         """Take the frame that is newest once a worker is free."""
         stages = self._metrics.stages
-        async with self._pool.turn() as worker:
+        async with self._pool.turn(self._served) as worker:
             try:
                 shot = newest.pop()
             except IndexError:
                 return
+            if self._passes(shot):
+                self._metrics.dropped.inc()
+                return
             if self.next_setup is not self._setup:
                 self._change_to(self.next_setup)
-            began = time.monotonic()
+            self._served = began = time.monotonic()
             frame = shot.frame
             self._plan = plan = self.scene.plan(frame.luma, frame.time, shot.stamp, shot.damaged)
             stages["queue"].observe(began - shot.decoded)
@@ -89,6 +95,12 @@ class Lookout:
         """End every object, and forget the frame that is with a worker."""
         self._plan = self.sight = None
         self._feed.report(self.scene.finish())
+
+    def _passes(self, shot: Shot) -> bool:
+        """Leave the worker to others if the frame is stale, since the next will be first in the queue."""
+        stale = time.monotonic() - shot.decoded > STALE_SECONDS
+        self._passed = stale and not self._passed and self._pool.waiting() > 0
+        return self._passed
 
     async def _search(self, worker: Member, plan: Plan) -> Detections | None:
         job = self._job(plan, whole=worker.local)

@@ -1,6 +1,7 @@
-"""Who gets which worker. Cameras queue in the order they asked, and each has one job at a time."""
+"""Who gets which worker. The camera that was served longest ago goes first, and each has one job at a time."""
 
 import asyncio
+import bisect
 import logging
 import math
 import time
@@ -86,7 +87,7 @@ class Pool:
         self._network, self._metrics = network, metrics
         self._links: dict[Link, bool] = {}
         self._members: dict[tuple[Link, bytes], Member] = {}
-        self._queue: deque[asyncio.Future[Member]] = deque()
+        self._queue: list[tuple[float, asyncio.Future[Member]]] = []
         self._files: Files = {}
         self._required: frozenset[str] = frozenset()
         self._news = asyncio.Event()
@@ -98,7 +99,7 @@ class Pool:
         for reason in "died", "timeout", "invalid":
             metrics.worker_failures.labels(reason)
         metrics.busy_workers.set_function(lambda: sum(member.job is not None for member in self.ready()))
-        metrics.queue.set_function(lambda: len(self._queue))
+        metrics.queue.set_function(self.waiting)
 
     def listen(self, address: str, *, local: bool) -> str:
         link = Link(self._network.context.socket(zmq.ROUTER), self._receive)
@@ -117,6 +118,9 @@ class Pool:
     def ready(self) -> list[Member]:
         return [one for one in self._members.values() if one.present and self._required <= one.hello.models]
 
+    def waiting(self) -> int:
+        return len(self._queue)
+
     async def until_ready(self, count: int = 1) -> None:
         await self._until(lambda: len(self.ready()) >= count)
 
@@ -134,17 +138,17 @@ class Pool:
         self._changed()
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[Member]:
+    async def turn(self, last_served: float) -> AsyncIterator[Member]:
         """Wait for a worker, and hold it for at most one `search`."""
         place: asyncio.Future[Member] = asyncio.get_running_loop().create_future()
-        self._queue.append(place)
+        bisect.insort(self._queue, (last_served, place), key=lambda entry: entry[0])
         self._dispatch()
         try:
             yield await place
         finally:
             if place.cancelled():
                 with suppress(ValueError):
-                    self._queue.remove(place)
+                    self._queue.remove((last_served, place))
             else:
                 place.result().reserved = False
                 self._dispatch()
@@ -212,7 +216,7 @@ class Pool:
                 wait = min(one.pace(now) for one in ready) * (1 + len(self._queue))
                 if member.pace(now) > wait + PACE_SLACK:
                     return
-            if not (place := self._queue.popleft()).cancelled():
+            if not (place := self._queue.pop(0)[1]).cancelled():
                 member.reserved = True
                 place.set_result(member)
 

@@ -1,8 +1,10 @@
 """Capture threads against real files and servers, without detection."""
 
 import asyncio
+import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
@@ -145,3 +147,20 @@ def test_a_webcam_that_is_not_plugged_in_is_offline():
 def test_frames_past_the_limit_are_refused(tmp_path):
     viewer = Viewer(write_clip(tmp_path / "a.mkv", pictures(1, width=8200), "mjpeg"))
     assert viewer.news == ["frames of 8200x48 are larger than the limit of 8192x4320"]
+
+
+def test_no_more_cameras_decode_at_once_than_there_are_cores(tmp_path, monkeypatch):
+    clip, cores = write_clip(tmp_path / "a.mp4", pictures(2)), len(os.sched_getaffinity(0))
+    decoding, crowds = [], []
+
+    def slowly(packet):
+        decoding.append(packet)
+        crowds.append(len(decoding))
+        time.sleep(0.1)
+        decoding.pop()
+        return decode(packet)
+
+    monkeypatch.setattr(capture, "decode", slowly)
+    with ThreadPoolExecutor(cores + 2) as threads:
+        assert all(viewer.news for viewer in threads.map(Viewer, [clip] * (cores + 2)))
+    assert max(crowds) <= cores

@@ -112,10 +112,12 @@ def test_subscribers_and_remote_workers_outlast_a_restart(tmp_path, start_daemon
 def test_overloaded_cameras_get_equal_shares_of_their_newest_frames(start_daemon):
     address, names = f"tcp://127.0.0.1:{free_port()}", ["a", "b", "c", "d"]
     cameras = "".join(f'cameras.{name} = {{source = "walk.mp4", motion = false}}\n' for name in names)
+    cameras += 'cameras.modest = {source = "walk.mp4", motion = false, fps = 1}\n'
     daemon = start_daemon(config=f'loop = true\n{cameras}workers = {{count = 0, listen = "{address}"}}')
     with FakeWorker(address, delay=0.075):  # a third of what they need
         wait_for_frames(daemon, 60)
-        reports = ask(daemon.state_dir, "status")["cameras"]
+        *reports, modest = ask(daemon.state_dir, "status")["cameras"]
+    assert modest["frames"]["dropped"] <= 1 < modest["frames"]["processed"]
     shares = [report["frames"]["processed"] for report in reports]
     assert max(shares) - min(shares) <= 2
     assert all(report["frames"]["dropped"] > report["frames"]["processed"] for report in reports)

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import threading
+import time
 from collections import Counter
 from contextlib import ExitStack, closing
 
@@ -22,7 +23,7 @@ def share(workers, cameras, jobs, patience=20):
     async def camera(pool, name):
         while (number := next(numbers)) < jobs:
             job = Job(id=number, models=["0" * 64], min_size=None, width=1, height=1, regions=None)
-            async with pool.turn() as worker:
+            async with pool.turn(time.monotonic()) as worker:
                 try:
                     await pool.search(worker, job, b"\0", ("person",), patience)
                     outcomes[name] += 1

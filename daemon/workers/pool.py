@@ -1,4 +1,4 @@
-"""Who gets which worker. The camera that was served longest ago goes first, and each has one job at a time."""
+"""Who gets which worker. The camera served longest ago goes first, and each has one job at a time."""
 
 import asyncio
 import bisect

@@ -40,6 +40,7 @@ def describe_machine():
 
 def run_section(name, bench):
     """Whether it ran to its end. One that fails doesn't cost the figures of the others."""
+    print(f"\n## {name.capitalize()}", flush=True)
     before = os.times()
     try:
         import_module(f"tests.benchmarks.{name}").run(bench)

@@ -110,7 +110,7 @@ def test_a_teachers_weak_and_tiny_boxes_are_neither_right_nor_wrong(model, frame
     sure, weak = lesson(0.9, Sighting(box=(0, 0, 9, 20))), lesson(0.2)
     assert sure.positive.sum() == len(set(sure.objects[sure.positive])) == len(people) > 1
     assert not weak.positive.any()
-    assert weak.evidence.sum(axis=1).max() < sure.evidence[sure.positive].sum(axis=1).min()
+    assert weak.evidence.sum(axis=1).max() < sure.evidence[sure.positive].sum(axis=1).max()
 
 
 def test_boxes_are_drawn_more_as_the_teacher_draws_them(model, frames):

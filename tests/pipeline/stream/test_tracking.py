@@ -55,17 +55,20 @@ def test_a_moving_outline_makes_up_for_some_score_unless_a_threshold_is_given(sc
     )
 
 
-@pytest.mark.parametrize("fps", [5, 30])
-def test_someone_detected_only_weakly_and_only_while_coming_to_a_halt_is_an_object(fps):
+@pytest.mark.parametrize(
+    ("fps", "columns", "objects"), [(5, [200], 1), (30, [200], 1), (10, [200, 235], 1), (10, [200, 300], 2)]
+)
+def test_a_halt_makes_weak_detections_an_object_unless_one_stands_beside_them(fps, columns, objects):
     def fidgeting(picture, time):
-        picture[140:200, 194:206] += np.uint8(40 * (4 < time < 5 and round(time * fps) % 2))
+        for x in columns:
+            picture[140:200, x - 6 : x + 6] += np.uint8(40 * (4 < time < 5 and round(time * fps) % 2))
         return picture
 
-    visitor = Actor(route((1, 20, 200, 60), (4, 200, 200, 60), (20, 200, 200, 60)), lambda t: WEAK * (t > 4))
-    assert [kind for _, kind, _ in Play([visitor], fps, effect=fidgeting).until(20).changes] == [
-        "new",
-        "update",
+    visitors = [
+        Actor(route((1, x - 180, 200, 60), (4, x, 200, 60), (20, x, 200, 60)), lambda time: WEAK * (time > 4))
+        for x in columns
     ]
+    assert len(Play(visitors, fps, effect=fidgeting).until(20).records("new")) == objects
 
 
 def test_a_box_does_not_flicker_between_searches_before_it_is_an_object():

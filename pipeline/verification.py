@@ -11,7 +11,7 @@ from sightd.models.verifier import Verifier
 from sightd.pipeline.boxes import around, centres, sizes
 from sightd.pipeline.descriptors import describe
 from sightd.pipeline.detections import Boxes, Detections, Effort
-from sightd.pipeline.kernels.grouping import group
+from sightd.pipeline.kernels.grouping import contenders, group
 from sightd.pipeline.kernels.hog import project
 from sightd.pipeline.pyramid import Pyramid
 from sightd.pipeline.scanner import Hits
@@ -24,6 +24,7 @@ SAME_OBJECT = 0.65
 
 _BATCH = 256  # Candidates described at once, which bounds memory.
 _MOST_ACCEPTED = 5000  # Windows of a sliding verifier, which bounds the time that grouping takes.
+_HOPELESS = 2.5  # A candidate this far behind one that would suppress it isn't worth verifying.
 _LARGEST_CORRECTION = 0.5
 _LARGE = 2  # In heights of the model. Beyond it, size says no more.
 
@@ -54,7 +55,8 @@ def propose(model: Model, pyramid: Pyramid, hits: Hits) -> Candidates:
     agreed = evidence[:, 1] > math.log(model.min_windows - 0.5)
     # Small windows are many, and so have more chances to agree by accident. Support counts their area.
     evidence[:, 1] += 2 * np.log((sizes(boxes)[:, 1] / model.height).clip(1, _LARGE))
-    return Candidates(boxes[agreed], evidence[agreed])
+    kept = agreed & contenders(np.ascontiguousarray(boxes), evidence.sum(axis=1), SAME_OBJECT, _HOPELESS)
+    return Candidates(boxes[kept], evidence[kept])
 
 
 def rescore(verifier: Verifier, pyramid: Pyramid, hits: Hits) -> Hits:

@@ -1,4 +1,4 @@
-"""Greedy grouping of overlapping boxes, best first."""
+"""Grouping and thinning out overlapping boxes."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,3 +37,17 @@ def group(ranked: NDArray[np.float64], overlap: float, of_smaller: bool) -> NDAr
         for side in range(4):
             groups[own, side] += (ranked[row, side] - groups[own, side]) * ranked[row, 4] / weights[own]
     return groups[:count]
+
+
+@kernel
+def contenders(
+    boxes: NDArray[np.float64], merits: NDArray[np.float64], overlap: float, lead: float
+) -> NDArray[np.bool_]:
+    """Which boxes share no more than `overlap` of the smaller with any whose merit is over `lead` higher."""
+    kept = np.ones(len(boxes), np.bool_)
+    for row in range(len(boxes)):
+        for rival in range(len(boxes)):
+            if merits[rival] > merits[row] + lead and _overlap(boxes, row, rival, True) > overlap:
+                kept[row] = False
+                break
+    return kept

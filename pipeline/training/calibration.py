@@ -35,6 +35,7 @@ _MIXES = np.vstack([np.ones(3), 0.2 * np.eye(3)])
 _KEPT = 60  # The most candidates of one view.
 _REFERENCES = {True: 250, False: 400}
 _SUSPECT = 0.2  # The share of objects that an alarm must beat to be taken for one.
+_REFERENCE_LENGTH = 2300  # Of longer descriptors fewer are kept, so that the file stays under 2 MB.
 _THRESHOLDS = np.linspace(0.2, 0.9, 15)
 
 
@@ -183,7 +184,10 @@ def _references(
     hits = np.concatenate([outcome.matches.hits for outcome in outcomes])
     scores = np.concatenate([outcome.matches.found.scores for outcome in outcomes])
     order = np.argsort(np.where(hits, random.random(len(hits)), -scores))
-    kept = np.concatenate([order[hits[order] == right][:count] for right, count in _REFERENCES.items()])
+    share = min(_REFERENCE_LENGTH / views[0].descriptors.shape[1], 1)
+    kept = np.concatenate(
+        [order[hits[order] == right][: int(share * count)] for right, count in _REFERENCES.items()]
+    )
     return Examples(
         np.concatenate([view.descriptors[outcome.rows] for view, outcome in pairs])[kept].astype(np.float32),
         np.concatenate([view.evidence[outcome.rows, :2] for view, outcome in pairs])[kept].astype(np.float32),

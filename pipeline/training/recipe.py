@@ -19,7 +19,7 @@ Progress = Callable[[str, int, int], None]
 
 _SIDES = (24, 40)  # The range of an object's size in its window, as the side of a square of equal area.
 _UPRIGHT_SIDE = 60
-_CLOSE_UP_SIDE = 56
+_CLOSE_UP_SIDES = (56, 88)  # The same in the descriptor. Its finer grid needs many examples.
 _COMPONENTS = {"gaussian": 50, "subspace": 20}
 _ROUNDS = (1 / 96, 1 / 24, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
 
@@ -82,6 +82,8 @@ class Recipe:
     hinges: int
     tilt: float
     """The spread of the copies' rotation, in degrees."""
+    slack: float
+    """How many octaves a candidate may be off in size."""
 
 
 def usual_aspect(boxes: Boxes) -> float:
@@ -111,7 +113,9 @@ def choose_recipe(boxes: Boxes, options: Options, cropped: bool) -> Recipe:
     trees = options.trees or (768 if plentiful else 256)
     return Recipe(
         window,
-        _choose_descriptor(aspect, cropped).model_copy(update={"kind": options.descriptor}),
+        _choose_descriptor(_CLOSE_UP_SIDES[thin and plentiful], aspect, cropped).model_copy(
+            update={"kind": options.descriptor}
+        ),
         rounds=tuple(sorted({math.ceil(trees * share) for share in _ROUNDS})),
         rejected=options.rejected or 0.03,
         boosting=Boosting(2, False, 0.4, *((1000, 10000) if plentiful else (400, 4000))),
@@ -120,13 +124,14 @@ def choose_recipe(boxes: Boxes, options: Options, cropped: bool) -> Recipe:
         visits=1200 if plentiful else 400,
         hinges=64 if plentiful and options.cascade and options.classifier == Classifier() else 0,
         tilt=3 if thin else 8,
+        slack=0.1 if thin and plentiful else 0.2,
     )
 
 
-def _choose_descriptor(aspect: float, cropped: bool) -> Descriptor:
+def _choose_descriptor(side: float, aspect: float, cropped: bool) -> Descriptor:
     margin = 0 if cropped else 2
     height = min(
-        _CLOSE_UP_SIDE / math.sqrt(aspect),
+        side / math.sqrt(aspect),
         HOG_CELL * (MAX_COLUMNS - margin) / aspect,
         HOG_CELL * (MAX_ROWS - margin),
     )

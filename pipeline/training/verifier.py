@@ -24,7 +24,8 @@ from sightd.pipeline.training.recipe import Classifier, Options
 from sightd.pipeline.training.sampling import Hunt, Sampler
 from sightd.pipeline.verification import corrections_between, gather, judge, rescore
 
-_SHIFT, _ZOOM = 0.08, 0.2  # How far off a candidate is: in sides of a square of its area, and in octaves.
+_SHIFT = 0.4  # How far off centre a candidate is for each octave of slack, in sides of a square of its area.
+_MOST_VALUES = 100_000_000  # In the descriptors of one class, which bounds memory.
 _MOST_WINDOWS = 5000  # Of one photo, to be grouped.
 _TRIED_WINDOWS = 2000  # Of one photo, by a verifier that has no cascade before it.
 _MINING_ROUNDS, _SHARPNESS = 2, 10
@@ -59,18 +60,20 @@ def collect_evidence(sampler: Sampler, photos: Sequence[Photo], grown: Grown) ->
     recipe, cascade = sampler.recipe, grown.lenient
     aspect = recipe.window.width / recipe.window.height
 
-    described = _describer(recipe.descriptor)
+    described, most = _describer(recipe.descriptor), _MOST_VALUES // recipe.descriptor.length
 
     def take(scene: Pyramid, box: Boxes, random: np.random.Generator) -> tuple[NDArray[np.float16], Floats]:
-        seen = shaken(in_shape(box, aspect), _SHIFT * aspect**0.5, _ZOOM, random)
+        seen = shaken(in_shape(box, aspect), _SHIFT * recipe.slack * aspect**0.5, recipe.slack, random)
         return described(scene, seen), corrections_between(seen, box)
 
     positives, corrections = map(
-        np.concatenate, zip(*sampler.copies(photos, 3 * recipe.positives // 2, take), strict=True)
+        np.concatenate, zip(*sampler.copies(photos, min(3 * recipe.positives // 2, most), take), strict=True)
     )
     hunt = Hunt(cascade, recipe.negatives, recipe.visits)
     if len(cascade):
-        hunt = Hunt(cascade, 4 * recipe.negatives, 2 * recipe.visits, grown.typical_score, _candidates)
+        hunt = Hunt(
+            cascade, min(4 * recipe.negatives, most), 2 * recipe.visits, grown.typical_score, _candidates
+        )
     negatives, _ = sampler.negatives(photos, hunt, described)
     while len(negatives) < hunt.wanted / 20 and len(hunt.cascade):  # A shorter cascade makes more mistakes.
         hunt = hunt._replace(cascade=cascade.first(len(hunt.cascade) // 4), visits=recipe.visits)
@@ -100,13 +103,15 @@ def fit_verifier(
 ) -> Verifier:
     """A classifier on the descriptor and on `hinges` rectified projections of it, and a ridge regression."""
     mean = evidence.descriptors.mean(axis=0)
-    centred = evidence.descriptors - mean
+    inputs = np.pad(evidence.descriptors, [(0, 0), (0, hinges)])
+    centred = inputs[:, : descriptor.length]
+    centred -= mean
 
     def uncentred(weights: Floats, biases: Floats) -> Floats:
         return np.column_stack([weights, biases - weights @ mean]).astype(np.float32)
 
     planes, offsets = _find_hinges(centred, evidence.positive, hinges, seed)
-    inputs = np.c_[centred, np.maximum(centred @ planes.T + offsets, 0)]
+    inputs[:, descriptor.length :] = np.maximum(centred @ planes.T + offsets, 0)
     rule = fit_rule(inputs, evidence.positive, classifier, seed)
     weights, slopes = np.split(rule.weights[None], [descriptor.length], axis=1)
     ridge = Ridge(_RIDGE, solver="cholesky").fit(centred[: len(evidence.corrections)], evidence.corrections)
@@ -127,7 +132,8 @@ def _find_hinges(inputs: Floats, positive: NDArray[np.bool_], count: int, seed: 
     perceptron = MLPClassifier((count,), alpha=_ALPHA, batch_size=256, max_iter=_EPOCHS, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         perceptron.fit(inputs, positive)
-    return perceptron.coefs_[0].T, perceptron.intercepts_[0]
+    # Rounded, they are as good, and pack into half of the space.
+    return perceptron.coefs_[0].T.astype(np.float16).astype(np.float32), perceptron.intercepts_[0]
 
 
 def _describer(descriptor: Descriptor) -> Callable[[Pyramid, Boxes], NDArray[np.float16]]:

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from sightd.pipeline.kernels.grouping import group
+from sightd.pipeline.boxes import areas, intersections
+from sightd.pipeline.kernels.grouping import contenders, group
 from tests.references import cascade as reference
 
 
@@ -25,3 +26,13 @@ def test_a_box_inside_another_joins_it_only_by_the_smaller_area():
 def test_boxes_that_touch_or_have_no_area_stay_apart():
     ranked = np.array([[0, 0, 9, 9, 1], [9, 0, 18, 9, 1], [4, 4, 4, 4, 1], [4, 4, 4, 4, 1.0]])
     assert np.array_equal(group(ranked, 0.0, True)[:, :4], ranked[:, :4])
+
+
+@pytest.mark.parametrize("count", [0, 1, 33, 300])
+def test_contenders_are_the_boxes_that_no_far_better_one_covers(count):
+    random = np.random.default_rng(count)
+    corners, merits = random.uniform(-30, 150, (count, 2)), random.normal(0, 2, count)
+    boxes = np.c_[corners, corners + random.uniform(5, 70, (count, 2))]
+    covered = intersections(boxes, boxes) > 0.65 * np.minimum.outer(areas(boxes), areas(boxes))
+    outshone = (covered & (merits > merits[:, None] + 2)).any(axis=1)
+    assert np.array_equal(contenders(boxes, merits, 0.65, 2.0), ~outshone)

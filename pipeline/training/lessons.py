@@ -26,7 +26,7 @@ SURE = 0.5
 
 _ON_OBJECT, _OFF_OBJECT, _ON_MISTAKE = 0.6, 0.4, 0.3
 _COPIES_OF_MARK, _COPIES_OF_BACKGROUND = 32, 4
-_MARK_WEIGHT = 8.0  # Marks are few, and each is a mistake that matters to someone.
+_MARK_WEIGHT = 40.0  # A mistake that moves must fall far below the threshold, or its outline will save it.
 _RIGHT_WEIGHT = 0.3  # Raising one camera's objects raises false alarms that the lesson doesn't show.
 _WRONG_IN_A_FRAME = 30
 _PLACES = 8  # Across and down.

@@ -22,7 +22,7 @@ class Fusion(Settings):
     strength: _Weight
     """Weighs the inverse hyperbolic sine of the best cascade score among its windows."""
     support: _Weight
-    """Weighs the log of the number of its windows, in which a large one counts for up to four."""
+    """Weighs the log of the number of its windows, in which a large one counts for up to nine."""
     verifier: _Weight = 0
     bias: _Weight
 

@@ -26,7 +26,7 @@ _BATCH = 256  # Candidates described at once, which bounds memory.
 _MOST_ACCEPTED = 5000  # Windows of a sliding verifier, which bounds the time that grouping takes.
 _HOPELESS = 2.5  # A candidate this far behind one that would suppress it isn't worth verifying.
 _LARGEST_CORRECTION = 0.5
-_LARGE = 2  # In heights of the model. Beyond it, size says no more.
+_LARGE = 3  # In heights of the model. Beyond it, size says no more.
 
 
 class Candidates(NamedTuple):

@@ -29,6 +29,12 @@ def assert_usable(model, least_hits=18, most_false_alarms=3):
     assert false_alarms <= most_false_alarms
 
 
+def best_fits(model):
+    """In each new scene, how well the best detection overlaps the badge."""
+    scenes, detector = map(photo, range(100, 120)), Detector([model], threshold=0)
+    return np.array([overlaps(detector.detect(each.load()).boxes[:1], each.boxes).sum() for each in scenes])
+
+
 @pytest.fixture(scope="module")
 def trained():
     return train(PHOTOS)
@@ -42,13 +48,7 @@ def test_twenty_five_examples_give_a_calibrated_model_that_can_be_taught(trained
 
 
 def test_the_verifier_tightens_the_boxes(trained):
-    def fit(model):
-        scenes, detector = map(photo, range(100, 120)), Detector([model], threshold=0)
-        return np.mean(
-            [overlaps(detector.detect(each.load()).boxes[:1], each.boxes).sum() for each in scenes]
-        )
-
-    assert 1 - fit(trained) < 0.85 * (1 - fit(trained.without_verifier()))
+    assert 1 - best_fits(trained).mean() < 0.85 * (1 - best_fits(trained.without_verifier()).mean())
 
 
 def test_another_seed_gives_another_model(trained):
@@ -73,7 +73,9 @@ def test_very_few_examples_still_give_a_model(count, caplog):
 
 
 def test_crops_alone_are_given_scenery(caplog):
-    assert_usable(train([photo(seed, cropped=True) for seed in range(25)], [], cropped=True), least_hits=14)
+    """They can't show how sure to be in a real scene, so only the ranking is tested."""
+    model = train([photo(seed, cropped=True) for seed in range(25)], [], cropped=True)
+    assert (best_fits(model) > 0.7).sum() >= 18
     assert "--backgrounds would do better" in caplog.text
 
 

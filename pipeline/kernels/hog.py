@@ -28,6 +28,7 @@ from sightd.pipeline.kernels.resample import LANES
 ROW = LANES // 2
 """A row of HOG cells, with one more at each end, fits one vector."""
 
+_CACHED_SAMPLES = 24  # These stay in cache while the weights, which may not fit, pass by once.
 _CLIP = 0.2
 _NOISE_ENERGY = 256.0**2
 
@@ -111,19 +112,37 @@ def _finish(sums: Vector, sample: NDArray[np.float32], weights: NDArray[np.float
     return value
 
 
+@inlined
+def _project_four(
+    samples: NDArray[np.float32],
+    first: int,
+    weights: NDArray[np.float32],
+    output: int,
+    out: NDArray[np.float32],
+) -> None:
+    """Four samples on two outputs, so that each value read is used more than once."""
+    last, length = len(samples) - 1, samples.shape[1]
+    rows = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    other = min(output + 1, len(weights) - 1)
+    a = b = c = d = e = f = g = h = splat(np.float32(0), LANES)
+    for at in range(0, length - length % LANES, LANES):
+        these, those = (
+            load(weights, output * (length + 1) + at, LANES),
+            load(weights, other * (length + 1) + at, LANES),
+        )
+        w, x = load(samples, rows[0] * length + at, LANES), load(samples, rows[1] * length + at, LANES)
+        y, z = load(samples, rows[2] * length + at, LANES), load(samples, rows[3] * length + at, LANES)
+        a, b, c, d = a + w * these, b + x * these, c + y * these, d + z * these
+        e, f, g, h = e + w * those, f + x * those, g + y * those, h + z * those
+    for row, sums, others in ((rows[0], a, e), (rows[1], b, f), (rows[2], c, g), (rows[3], d, h)):
+        out[row, output] = _finish(sums, samples[row], weights[output])
+        out[row, other] = _finish(others, samples[row], weights[other])
+
+
 @kernel
 def project(samples: NDArray[np.float32], weights: NDArray[np.float32], out: NDArray[np.float32]) -> None:
     """`out = samples @ weights[:, :-1].T + weights[:, -1]`, on one thread, which BLAS doesn't promise."""
-    count, length = samples.shape
-    for first in range(0, count, 4):  # Reading the weights is what costs, so four samples share it.
-        rows = first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
-        for output in range(len(weights)):
-            a = b = c = d = splat(np.float32(0), LANES)
-            for at in range(0, length - length % LANES, LANES):
-                factors = load(weights, output * (length + 1) + at, LANES)
-                a += load(samples, rows[0] * length + at, LANES) * factors
-                b += load(samples, rows[1] * length + at, LANES) * factors
-                c += load(samples, rows[2] * length + at, LANES) * factors
-                d += load(samples, rows[3] * length + at, LANES) * factors
-            for row, sums in ((rows[0], a), (rows[1], b), (rows[2], c), (rows[3], d)):
-                out[row, output] = _finish(sums, samples[row], weights[output])
+    for batch in range(0, len(samples), _CACHED_SAMPLES):
+        for output in range(0, len(weights), 2):
+            for first in range(batch, min(batch + _CACHED_SAMPLES, len(samples)), 4):
+                _project_four(samples, first, weights, output, out)

@@ -15,7 +15,7 @@ PROPOSING_SECONDS = 0.075
 """Nothing enters so fast that every frame of a fast camera must be searched for it."""
 PATIENCE_SECONDS, BORED_SECONDS = 3.0, 0.28
 """Foreground that goes on for so long and yields no object is searched only this often."""
-EXPLORING_SECONDS = 0.95
+EXPLORING_SECONDS = 1.45
 """How often foreground is searched at every height, and not just at the learned ones."""
 LEARNING_SECONDS = 0.5
 SPRAWL, TURNS = 4, 4

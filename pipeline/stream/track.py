@@ -24,7 +24,7 @@ LONGEST_STEP = 0.25
 FEWEST_HITS = 3
 MOVING_SECONDS, STATIONARY_SECONDS = 0.075, 0.28
 """Between searches for a track. On the frames in between, its box is predicted."""
-NARROW, WIDE = (1.5, 1.07), (3, 1.15)
+NARROW, WIDE = (1.5, 1.045), (3, 1.15)
 """A search around a sure and a doubtful track: standard deviations of position, and a factor of size."""
 
 

@@ -43,7 +43,7 @@ def test_contrast_hardly_matters_and_a_negative_swaps_the_signs():
 
 
 @pytest.mark.parametrize("length", [1, 31, 32, 33, 1000])
-@pytest.mark.parametrize(("count", "outputs"), [(0, 1), (1, 1), (5, 4)])
+@pytest.mark.parametrize(("count", "outputs"), [(0, 1), (1, 1), (5, 4), (51, 3)])
 def test_projection(length, count, outputs):
     random, out = np.random.default_rng(0), np.empty((count, outputs), np.float32)
     samples = random.random((count, length), np.float32)

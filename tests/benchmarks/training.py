@@ -8,11 +8,6 @@ def run(bench):
     signs = [bench.data / "label-formats/yolo-stop-signs", "--label", "Sign"]
     flowers = [caltech / "sunflower", "--backgrounds", caltech / "background"]
     jobs = {"stop signs": (signs, [*signs, *scoring]), "sunflowers": (flowers, [*flowers, *scoring])}
-    train_each(bench, "Training on a few dozen photos, once each", jobs)
-
-
-def train_each(bench, title, jobs):
-    """`jobs` gives by name the arguments of `train` and of `evaluate`."""
     rows, model = [], bench.scratch / "trained.sightd"
     for name, (training, testing) in jobs.items():
         cost = execute(*SIGHTD, "train", *training, "--out", model)
@@ -22,4 +17,8 @@ def train_each(bench, title, jobs):
             for value in (figures["ap"], figures["miss_rate"], figures["image_errors"]["total"])
         )
         rows.append([name, *accuracy, f"{cost.seconds:.0f}", f"{cost.peak_bytes / 1e9:.2f}"])
-    table(title, ["Objects", "AP", "Miss rate", "Image error", "Seconds", "Peak GB"], rows)
+    table(
+        "Training on a few dozen photos, once each",
+        ["Objects", "AP", "Miss rate", "Image error", "Seconds", "Peak GB"],
+        rows,
+    )

@@ -44,3 +44,5 @@ class FakeWorker(threading.Thread):
                         reply = self.answer(message)
                 if reply and not self.cut.is_set():
                     socket.send_multipart([json.dumps(reply).encode(), b""])
+                if reply == {"type": "bye"}:
+                    self.cut.set()  # its next hello would make it join again

@@ -18,6 +18,7 @@ from tests.benchmarks.papers.workshop import Workshop, fit
 OBJECTS = {"soccer_ball": "Soccer balls", "sunflower": "Sunflowers"}
 ERRORS = ["False positive", "False negative", "Total error"]
 NEGATIVES = (50, 200, 800, 3200)
+SEEDS = {"soccer_ball": 5, "sunflower": 2}
 
 
 def read(data, kind, part):
@@ -102,8 +103,14 @@ def negatives(data, pictures):
 def default(data, pictures):
     rows = []
     for kind, name in OBJECTS.items():
-        workshop, tested = Workshop(*read(data, kind, "train")), photos(data, kind, "test")
-        for pca in (None, 20):
-            model = workshop.train(Options(classifier=Classifier(pca=pca)))
-            rows.append([name, f"`--pca {pca}`" if pca else "none", *errors(model, tested, None)])
-    table("sightd train", ["Objects", "Options", *ERRORS], rows)
+        tested, results = photos(data, kind, "test"), {None: [], 20: []}
+        for seed in range(SEEDS[kind]):
+            workshop = Workshop(*read(data, kind, "train"), seed)
+            for pca, own in results.items():
+                own.append(
+                    errors(workshop.train(Options(classifier=Classifier(pca=pca), seed=seed)), tested, None)
+                )
+        for pca, (first, *others) in results.items():
+            totals = ", ".join(total for *_, total in others)
+            rows.append([name, f"`--pca {pca}`" if pca else "none", *first, totals])
+    table("sightd train", ["Objects", "Options", *ERRORS, "Total with `--seed` 1, 2, ..."], rows)

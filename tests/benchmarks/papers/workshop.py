@@ -13,9 +13,11 @@ from sightd.pipeline.training.verifier import collect_evidence, fit_verifier, tr
 
 
 class Workshop:
-    def __init__(self, dataset, backgrounds):
+    def __init__(self, dataset, backgrounds, seed=0):
         self._dataset, self._evidence = dataset, {}
-        self._sampler, self.photos, self._held_out = prepare(dataset, backgrounds, Options(), lambda *_: None)
+        self._sampler, self.photos, self._held_out = prepare(
+            dataset, backgrounds, Options(seed=seed), lambda *_: None
+        )
         self.no_cascade = no_cascade(self._sampler.recipe.window)
 
     def sampler(self, options):

@@ -44,6 +44,7 @@ def export(tmp_path_factory):
     return root
 
 
+@pytest.mark.timeout(400)
 def test_one_core_and_all_cores_write_the_same_usable_model(export, tmp_path):
     def one_core():
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])

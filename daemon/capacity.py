@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import os
 import sys
 import time
 from collections import Counter
@@ -13,6 +12,7 @@ from sightd.daemon.metrics import STAGES
 from sightd.daemon.service import Daemon
 from sightd.daemon.trial import trial_daemon
 from sightd.models.errors import SightdError
+from sightd.pipeline.threads import CORES
 
 SETTLING_SECONDS = 4
 """A new camera is searched whole, and then swept quickly."""
@@ -36,9 +36,7 @@ async def measure(camera: dict[str, Any], seconds: float) -> dict[str, Any]:
             spent.update(_meters(daemon))
             status = _status(daemon)
             running.cancel()
-    return {key: status[key] for key in ("source", "size", "labels")} | conclude(
-        spent, len(os.sched_getaffinity(0))
-    )
+    return {key: status[key] for key in ("source", "size", "labels")} | conclude(spent, CORES)
 
 
 def conclude(spent: Counter[str], cores: int) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import math
-import os
 import threading
 import time
 from collections import deque
@@ -19,11 +18,12 @@ from sightd.daemon.metrics import CameraMetrics
 from sightd.daemon.pace import CLOCK_JUMP, Clock, Damage
 from sightd.daemon.sources import READ_SECONDS, Source
 from sightd.models.errors import SightdError
+from sightd.pipeline.threads import CORES
 from sightd.pipeline.video import ASSUMED_RATE, Frame, decode, video_stream
 
 FIRST_RETRY, LONGEST_RETRY = 0.25, 5.0
 LONGEST_WAIT_FOR_KEYFRAME = 60
-_decoding = threading.Semaphore(len(os.sched_getaffinity(0)))
+_decoding = threading.Semaphore(CORES)
 """Under overload, a hundred runnable decoders would leave the event loop and workers a hundredth each."""
 
 

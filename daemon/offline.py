@@ -1,9 +1,8 @@
 """Running the pipeline over files, for `sightd detect`."""
 
 import logging
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
@@ -21,6 +20,7 @@ from sightd.pipeline.pyramid import smallest_size
 from sightd.pipeline.recognition.recogniser import Recogniser
 from sightd.pipeline.stream.outcome import Record
 from sightd.pipeline.stream.settings import SceneSettings
+from sightd.pipeline.threads import map_ahead
 from sightd.pipeline.video import read_video
 
 T = TypeVar("T")
@@ -106,16 +106,9 @@ def _line(source: Path, frame: int, start: float, detections: Sequence[Record]) 
 
 
 def _in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Like `Executor.map`, which would start every item at once and keep every result."""
-    pending: deque[Future[R]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 8 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from map_ahead(pool, work, items, 8 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -26,6 +26,7 @@ from sightd.daemon.web.server import serve_page
 from sightd.daemon.workers.crew import Crew
 from sightd.daemon.workers.pool import Pool
 from sightd.models.errors import SightdError
+from sightd.pipeline.threads import CORES
 
 log = logging.getLogger(__name__)
 
@@ -250,7 +251,7 @@ def _worker_count(config: Config) -> int:
     """A camera has one frame in flight, so more workers than cameras would idle."""
     if config.workers.count is not None:
         return config.workers.count
-    return min(len(os.sched_getaffinity(0)), len(config.cameras) or 1, MOST_WORKERS_BY_DEFAULT)
+    return min(CORES, len(config.cameras) or 1, MOST_WORKERS_BY_DEFAULT)
 
 
 def _refuse_what_needs_a_restart(old: Config, new: Config) -> None:

@@ -3,7 +3,6 @@
 import gc
 import json
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Annotated
 import typer
 
 from sightd.models.errors import SightdError
+from sightd.pipeline.threads import CORES
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ def detect(
         detector = Detector.load(*model or ["person"], min_size=min_size, threshold=threshold)
         settings = SceneSettings(min_size=min_size, threshold=threshold, motion=not no_motion)
         recogniser = Recogniser.load(gallery or [], detector.models)
-        offline = Offline(detector, settings, recogniser, threads or len(os.sched_getaffinity(0)))
+        offline = Offline(detector, settings, recogniser, threads or CORES)
     failed = False
     for result in offline.run(files):
         if isinstance(result, SightdError):

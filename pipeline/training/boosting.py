@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightd.pipeline.kernels.splitting import best_split
-from sightd.pipeline.training.cores import CORES, on_all_cores
+from sightd.pipeline.threads import CORES
+from sightd.pipeline.training.cores import on_all_cores
 
 _LARGEST_LEAF = 4.0
 

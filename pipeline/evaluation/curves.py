@@ -18,6 +18,10 @@ class Point(NamedTuple):
     recall: float
     false_per_image: float
 
+    @property
+    def f_score(self) -> float:
+        return 2 * self.precision * self.recall / max(self.precision + self.recall, 1e-9)
+
 
 class ImageErrors(NamedTuple):
     """Errors in saying whether a picture shows the object at all (Li and Zahr, 2012); None without cases."""

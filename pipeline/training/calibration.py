@@ -167,8 +167,7 @@ def _judge(view: _View, fusion: Fusion, verified: bool) -> _Outcome:
 
 def _best_threshold(curve: Curve) -> float:
     """The middle of the thresholds that have about the best F-score."""
-    precision, recall, _ = np.array([curve.at(threshold) for threshold in _THRESHOLDS]).T
-    merits = 2 * precision * recall / np.maximum(precision + recall, 1e-9)
+    merits = np.array([curve.at(threshold).f_score for threshold in _THRESHOLDS])
     return round(float(np.median(_THRESHOLDS[merits >= merits.max() - 0.005])), 2)
 
 

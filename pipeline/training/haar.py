@@ -87,14 +87,10 @@ def _shorten(
         photo = Photo("", lambda: grey, boxes, ignored)
         return [match(photo, each, Protocol(min_size=cascade.height)) for each in found]
 
-    def f_score(curve: Curve) -> float:
-        precision, recall, _ = curve.at(cascade.threshold)
-        return precision * recall / max(precision + recall, 1e-9)
-
     photos = photos[:: math.ceil(len(photos) / _PHOTOS_JUDGED)]
     curves = [Curve.of(each) for each in zip(*sampler.visit("judging", photos, judge), strict=True)]
     # Few photos give many ties, of which the longest loses new objects and the shortest passes new scenery.
-    merits = np.array([f_score(curve) for curve in curves])
+    merits = np.array([curve.at(cascade.threshold).f_score for curve in curves])
     chosen = median_high(np.flatnonzero(merits == merits.max()).tolist())
     best, curve = candidates[chosen], curves[chosen]
     precision, recall, _ = curve.at(cascade.threshold)

@@ -1,4 +1,4 @@
-"""Drawing detections, zones and searched regions on BGR pictures, in place."""
+"""Drawing detections and zones on BGR pictures, in place."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -7,7 +7,7 @@ from zlib import crc32
 import cv2
 import numpy as np
 
-from sightd.pipeline.detections import Image, Regions
+from sightd.pipeline.detections import Image
 from sightd.pipeline.stream.settings import Point, SceneSettings
 
 Colour = tuple[int, int, int]
@@ -46,15 +46,6 @@ def draw_places(picture: Image, settings: SceneSettings) -> None:
         _outline(picture, name, zone.points, WHITE)
     for name, ends in settings.lines.items():
         _outline(picture, name, ends, WHITE)
-
-
-def draw_regions(picture: Image, regions: Regions | None) -> None:
-    """Outline where the centres of objects were sought."""
-    height, width = picture.shape[:2]
-    whole = [[0, 0, width - 1, height - 1]]
-    boxes = whole if regions is None else [row for rows in regions.values() for row in rows[:, :4].tolist()]
-    for x1, y1, x2, y2 in boxes:
-        cv2.rectangle(picture, (round(x1), round(y1)), (round(x2), round(y2)), WHITE, 1)
 
 
 def _stroke(picture: Image) -> int:

@@ -7,6 +7,7 @@ import pytest
 
 from sightd.models.errors import SightdError
 from sightd.pipeline.video import read_video
+from tests.servers import need
 
 FRAMES = 4
 
@@ -64,7 +65,7 @@ def test_phone_video_is_turned_as_ffmpeg_turns_it(tmp_path, degrees):
     matrix = data.index(b"tkhd") + 44
     data[matrix : matrix + 20] = (np.array([cos, sin, 0, -sin, cos]) << 16).astype(">i4").tobytes()
     phone.write_bytes(data)
-    subprocess.run(["ffmpeg", "-v", "error", "-i", phone, "-c:v", "ffv1", turned], check=True)
+    subprocess.run([need("ffmpeg"), "-v", "error", "-i", phone, "-c:v", "ffv1", turned], check=True)
     expected = [frame.colour() for frame in read_video(turned)]
     assert expected[0].shape[:2] == ((64, 96) if degrees == 180 else (96, 64))
     assert_shows(list(read_video(phone)), expected)
@@ -73,7 +74,7 @@ def test_phone_video_is_turned_as_ffmpeg_turns_it(tmp_path, degrees):
 def test_an_audio_track_may_come_first(tmp_path):
     silence = ["-f", "lavfi", "-t", "0.4", "-i", "anullsrc"]
     tracks = ["-i", write(tmp_path / "a.mkv"), "-map", "0", "-map", "1", "-c:v", "copy"]
-    subprocess.run(["ffmpeg", "-v", "error", *silence, *tracks, tmp_path / "b.mkv"], check=True)
+    subprocess.run([need("ffmpeg"), "-v", "error", *silence, *tracks, tmp_path / "b.mkv"], check=True)
     assert_shows(list(read_video(tmp_path / "b.mkv")), [picture(number) for number in range(FRAMES)])
 
 

@@ -1,6 +1,7 @@
 """The second stage of a model: a classifier for the few candidates that the cascade passes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +43,11 @@ class Verifier:
             require_array("mean", self.densities.objects.mean, np.float32, self.descriptor.length)
         for array in (self.weights, self.hidden_weights, self.output_weights, self.bbox_regressor):
             require(np.abs(array) < 1e12, "a weight is too large")
+
+    @cached_property
+    def stacked_weights(self) -> NDArray[np.float32]:
+        """The rows of `hidden_weights`, `weights` and `bbox_regressor`, to apply in one pass."""
+        return np.ascontiguousarray(np.vstack([self.hidden_weights, self.weights, self.bbox_regressor]))
 
     def describe(self) -> str:
         if self.densities:

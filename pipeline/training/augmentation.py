@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from sightd.pipeline.boxes import centres, from_centre_size, sizes
-from sightd.pipeline.detection.cascade.pyramid import Pyramid, crop_transforms
+from sightd.pipeline.detection.cascade.kernels.candidates import crop_transforms
+from sightd.pipeline.detection.cascade.pyramid import Pyramid
 from sightd.pipeline.detections import Boxes, Image
 from sightd.pipeline.training.hyperparams import Hyperparams
 from sightd.pipeline.training.image_cache import LabelledImage

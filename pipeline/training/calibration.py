@@ -14,9 +14,10 @@ from sightd.models.cascade.model import Calibration, CascadeModel, Examples
 from sightd.pipeline.boxes import iou, sizes
 from sightd.pipeline.datasets.dataset import Sample
 from sightd.pipeline.detection.cascade.descriptors import describe
+from sightd.pipeline.detection.cascade.kernels.candidates import nms
 from sightd.pipeline.detection.cascade.pyramid import Pyramid
 from sightd.pipeline.detection.cascade.scanner import Scanner
-from sightd.pipeline.detection.cascade.verification import fuse, nms, propose, score_and_refine
+from sightd.pipeline.detection.cascade.verification import fuse, propose, score_and_refine
 from sightd.pipeline.detections import Boxes, Detections, SearchStats, whole_frame
 from sightd.pipeline.evaluation.curves import Curve
 from sightd.pipeline.evaluation.matching import SIZE_MARGIN, Matches, MatchRule, default_shape, match

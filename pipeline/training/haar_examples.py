@@ -9,7 +9,8 @@ import numpy as np
 from sightd.models.errors import SightdError
 from sightd.models.haar.model import Feature, HaarCascade, Node, Rectangle, Stage
 from sightd.pipeline.datasets.dataset import Sample
-from sightd.pipeline.detection.cascade.pyramid import Pyramid, crop_transforms
+from sightd.pipeline.detection.cascade.kernels.candidates import crop_transforms
+from sightd.pipeline.detection.cascade.pyramid import Pyramid
 from sightd.pipeline.detection.haar.compile import pack_haar
 from sightd.pipeline.detection.haar.kernels.features import FLAT
 from sightd.pipeline.detection.haar.kernels.integrals import integrate

@@ -182,5 +182,4 @@ def _extractor(descriptor: Descriptor) -> Callable[[Pyramid, Boxes], NDArray[np.
 
 
 def _grouped(_: Pyramid, hits: Hits) -> Hits:
-    boxes, examples = group_windows(hits[np.argsort(-hits[:, 4])[:_MAX_WINDOWS]])
-    return np.column_stack([boxes, np.sinh(examples[:, 0])])
+    return group_windows(hits[np.argsort(-hits[:, 4])[:_MAX_WINDOWS]])

@@ -59,19 +59,20 @@ def scan(cascade, grey, regions):
     return np.reshape(hits, (-1, 5))
 
 
-def group(ranked, overlap, of_smaller):
+def group(scored, overlap, of_smaller):
     """Rows of a group's weighted mean box, its leader's row and its size."""
-    boxes, left, groups = ranked[:, :4], np.arange(len(ranked)), []
+    boxes, left, groups = scored[:, :4], np.arange(len(scored)), []
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    weights = scored[:, 4] + np.hypot(scored[:, 4], 1)
     while len(left):
-        leader = left[0]
+        leader = left[scored[left, 4].argmax()]
         sides = np.minimum(boxes[left, 2:], boxes[leader, 2:]) - np.maximum(
             boxes[left, :2], boxes[leader, :2]
         )
         shared = sides.clip(0).prod(axis=1)
         whole = np.minimum(areas[left], areas[leader]) if of_smaller else areas[left] + areas[leader] - shared
         members = left[shared / whole > overlap]
-        groups.append([*np.average(boxes[members], axis=0, weights=ranked[members, 4]), leader, len(members)])
+        groups.append([*np.average(boxes[members], axis=0, weights=weights[members]), leader, len(members)])
         left = np.setdiff1d(left, members)
     return np.reshape(groups, (-1, 6))
 

@@ -12,12 +12,10 @@ from sightd.models.cascade.trees import CELL
 from sightd.pipeline.detection.backend import Backend
 from sightd.pipeline.detection.cascade.kernels.tiling import LEVELS_PER_OCTAVE
 from sightd.pipeline.detection.cascade.pyramid import Pyramid
-from sightd.pipeline.detection.cascade.scanner import Scanner
+from sightd.pipeline.detection.cascade.scanner import RegionRows, Scanner
 from sightd.pipeline.detection.cascade.verification import verify
 from sightd.pipeline.detections import Detections, Image, Regions, SearchStats, whole_frame
 from sightd.pipeline.simd.jit import compiling
-
-_NO_REGIONS = np.empty((0, 6))
 
 
 class CascadeBackend(Backend):
@@ -73,26 +71,28 @@ class CascadeBackend(Backend):
                 hits = np.array([[0.0, 0, side, side, 1]] * model.min_windows)
                 verify(model, pyramid, hits, SearchStats())
 
-    def _regions_of(
-        self, index: int, regions: Regions | None, width: int, height: int
-    ) -> NDArray[np.floating]:
+    def _regions_of(self, index: int, regions: Regions | None, width: int, height: int) -> RegionRows:
         """A model's rows, without those that the kernels can't or needn't search."""
-        model = self._models[index]
         if index not in (self._on_photos if regions is None else regions):
-            return _NO_REGIONS
+            return ()
+        model = self._models[index]
         shortest = model.smallest_size(self._min_size, height)
         window = model.cascade.window
         if min(width / window.columns, height / window.rows) < CELL * shortest / window.height:
-            return _NO_REGIONS
+            return ()
         if regions is None:
             return whole_frame(shortest, width, height)
-        rows = np.array(regions[index], np.float64)
-        rows[:, 4] = np.maximum(rows[:, 4], shortest)
-        return rows[(rows[:, 4] <= np.minimum(rows[:, 5], 2 * height)) & ~np.isnan(rows).any(axis=1)]
+        rows = (row for row in np.asarray(regions[index]).tolist() if not any(map(math.isnan, row)))
+        return [
+            (*box, max(low, shortest), high)
+            for *box, low, high in rows
+            if max(low, shortest) <= min(high, 2 * height)
+        ]
 
 
-def _receptive_field(model: CascadeModel, regions: NDArray[np.floating]) -> NDArray[np.floating]:
+def _receptive_field(model: CascadeModel, rows: RegionRows) -> NDArray[np.floating]:
     """For each region, the box of the pixels that its windows depend on."""
+    regions = np.reshape(rows, (-1, 6))
     window = model.cascade.window
     # Around the window lie the cells that normalise it, and the support of the blur, gradient and resampling.
     extent = CELL * (np.array([window.columns, window.rows]) + 6) / window.height

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightd.models.cascade.descriptor import HOG_CELL, PIXELS_PER_CELL, Descriptor
+from sightd.pipeline.detection.cascade.kernels.candidates import crop_transforms
 from sightd.pipeline.detection.cascade.kernels.hog import ROW, describe_hog
-from sightd.pipeline.detection.cascade.pyramid import Pyramid, crop_transforms, scratch_tile
+from sightd.pipeline.detection.cascade.pyramid import Pyramid, scratch_tile
 from sightd.pipeline.detections import Boxes
 
 _RANGE_SIGMAS = 6  # The range 0..1 spans this many standard deviations.

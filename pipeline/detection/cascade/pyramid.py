@@ -6,10 +6,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from sightd.pipeline.boxes import centres
 from sightd.pipeline.detection.cascade.kernels.channels import TILE_LENGTH
 from sightd.pipeline.detection.cascade.kernels.resample import LANES, OVERREAD, fill_octaves, resample
-from sightd.pipeline.detections import Boxes, Image
+from sightd.pipeline.detections import Image
 
 _scratch = threading.local()
 
@@ -31,17 +30,6 @@ class Pyramid:
         for crop, (step, left, top) in zip(crops, transforms, strict=True):
             resample(self.pixels, self.octaves, step, left, top, stride, height, crop.ravel())
         return crops[..., :width].astype(np.uint8)
-
-
-def crop_transforms(boxes: Boxes, object_height: float, width: int, height: int) -> NDArray[np.float64]:
-    """Where windows of `width` x `height` lie that show each box at their centre, `object_height` tall.
-
-    A row is the step by which the image is shrunk, then the window's left and top in the shrunken image.
-    """
-    transforms = np.empty((len(boxes), 3))
-    transforms[:, 0] = (boxes[:, 3] - boxes[:, 1]) / object_height
-    transforms[:, 1:] = centres(boxes) / transforms[:, :1] - (width / 2, height / 2)
-    return transforms
 
 
 def scratch_tile() -> NDArray[np.int16]:

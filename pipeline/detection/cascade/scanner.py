@@ -15,6 +15,9 @@ from sightd.pipeline.detections import SearchStats
 Hits = NDArray[np.float64]
 """Rows of x1, y1, x2, y2, cascade score: the object's box in each window that passed."""
 
+RegionRows = Sequence[Sequence[float]] | NDArray[np.floating]
+"""One cascade's part of `Regions`."""
+
 
 class Scanner:
     def __init__(self, cascades: Sequence[Cascade]) -> None:
@@ -30,20 +33,14 @@ class Scanner:
         )
 
     def lay_out(
-        self, regions: Sequence[NDArray[np.floating]], width: int, height: int
+        self, regions: Sequence[RegionRows], width: int, height: int
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The patches and tiles that cover each cascade's regions, whose heights must be positive."""
-        rows = np.empty((sum(map(len, regions)), 7))
-        start = 0
-        for number, own in enumerate(regions):
-            rows[start : start + len(own), :6] = own
-            rows[start : start + len(own), 6] = number
-            start += len(own)
+        numbered = [(*row, number) for number, own in enumerate(regions) for row in own]
+        rows = np.array(numbered, np.float64).reshape(-1, 7)
         return lay_out(rows, self._cascades.windows, width, height)
 
-    def scan(
-        self, pyramid: Pyramid, regions: Sequence[NDArray[np.floating]], stats: SearchStats
-    ) -> list[Hits]:
+    def scan(self, pyramid: Pyramid, regions: Sequence[RegionRows], stats: SearchStats) -> list[Hits]:
         """For each cascade, the windows of its regions that pass."""
         started = time.perf_counter()
         patches, tiles = self.lay_out(regions, pyramid.width, pyramid.height)
@@ -53,4 +50,4 @@ class Scanner:
         stats.seconds["integral"] += integral_ns / 1e9
         stats.seconds["cascade"] += time.perf_counter() - started - integral_ns / 1e9
         stats.windows["cascade"] += tested
-        return [hits[hits[:, 5] == number, :5] for number in range(len(regions))]
+        return hits

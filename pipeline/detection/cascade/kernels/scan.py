@@ -6,7 +6,7 @@ The few that survive the first trees would leave most lanes idle, so they go on 
 neighbours, four clusters to a vector.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -215,6 +215,18 @@ def _scan_patch(
     return count, tested
 
 
+@inlined
+def _hits_of(hits: Sequence[tuple[float, ...]], model: int) -> NDArray[np.float64]:
+    rows = np.empty((len(hits), 5))
+    count = 0
+    for hit in hits:
+        if hit[5] == model:
+            for field in range(5):
+                rows[count, field] = hit[field]
+            count += 1
+    return rows[:count]
+
+
 @kernel
 def scan(
     pixels: NDArray[np.uint8],
@@ -223,11 +235,11 @@ def scan(
     tiles: NDArray[np.int64],
     cascades: PackedCascades,
     tile: NDArray[np.int16],
-) -> tuple[NDArray[np.float64], int, int]:
+) -> tuple[list[NDArray[np.float64]], int, int]:
     """Test each window of the patches from `lay_out` once.
 
-    Returns rows of x1, y1, x2, y2, score, model for the windows that pass, the number of windows tested, and
-    the nanoseconds that went into integral images.
+    Returns each model's windows that pass, as rows of x1, y1, x2, y2, score; the number of windows tested;
+    and the nanoseconds that went into integral images.
     """
     capacity = TILE * TILE // _CLUSTER + LANES
     survivors = Survivors(
@@ -270,11 +282,7 @@ def scan(
                     x2, y2 = x1 + window[2] * step, y1 + window[3] * step
                     hits.append((x1, y1, x2, y2, survivors.scores[each] / SCORE_UNIT, float(model)))
 
-    found = np.empty((len(hits), 6))
-    for number, hit in enumerate(hits):
-        for field in range(6):
-            found[number, field] = hit[field]
-    return found, tested, integral_ns
+    return [_hits_of(hits, model) for model in range(len(cascades.windows))], tested, integral_ns
 
 
 @kernel

@@ -11,21 +11,21 @@ from tests.references import cascade as reference
 def test_groups(count, overlap, of_smaller):
     random = np.random.default_rng(count)
     corners = random.uniform(-30, 150, (count, 2))
-    ranked = np.c_[corners, corners + random.uniform(5, 70, (count, 2)), random.uniform(0.1, 9, count)]
+    scored = np.c_[corners, corners + random.uniform(5, 70, (count, 2)), random.uniform(-3, 9, count)]
     np.testing.assert_allclose(
-        group(ranked, overlap, of_smaller), reference.group(ranked, overlap, of_smaller)
+        group(scored, overlap, of_smaller), reference.group(scored, overlap, of_smaller)
     )
 
 
 def test_a_box_inside_another_joins_it_only_by_the_smaller_area():
-    ranked = np.array([[0, 0, 100, 100, 3], [20, 20, 40, 40, 1.0]])
-    assert group(ranked, 0.5, True).tolist() == [[5, 5, 85, 85, 0, 2]]
-    assert len(group(ranked, 0.5, False)) == 2
+    scored = np.array([[20, 20, 40, 40, 0], [0, 0, 100, 100, 4 / 3]])  # The weights are 1 and 3.
+    np.testing.assert_allclose(group(scored, 0.5, True), [[5, 5, 85, 85, 1, 2]])
+    assert len(group(scored, 0.5, False)) == 2
 
 
 def test_boxes_that_touch_or_have_no_area_stay_apart():
-    ranked = np.array([[0, 0, 9, 9, 1], [9, 0, 18, 9, 1], [4, 4, 4, 4, 1], [4, 4, 4, 4, 1.0]])
-    assert np.array_equal(group(ranked, 0.0, True)[:, :4], ranked[:, :4])
+    scored = np.array([[0, 0, 9, 9, 1], [9, 0, 18, 9, 1], [4, 4, 4, 4, 1], [4, 4, 4, 4, 1.0]])
+    np.testing.assert_allclose(group(scored, 0.0, True)[:, :4], scored[:, :4])
 
 
 @pytest.mark.parametrize("count", [0, 1, 33, 300])

@@ -8,6 +8,7 @@ import av
 import cv2
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer
+from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 
 from sightd.pipeline.detections import Image
@@ -47,12 +48,13 @@ class Orientation(NamedTuple):
 
 def display_matrix(picture: av.VideoFrame) -> list[int] | None:
     # `picture.side_data` would make a reference cycle, and so keep the pixels until the next collection.
-    matrix = SideDataContainer(picture).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+    side_data = SideDataContainer(picture)  # type: ignore[call-arg]
+    matrix = side_data.get("DISPLAYMATRIX") if side_data else None
     return None if matrix is None else memoryview(matrix).cast("i").tolist()
 
 
 def plane_view(picture: av.VideoFrame, index: int) -> Image:
-    plane = picture.planes[index]
+    plane = VideoPlane(picture, index)  # `picture.planes` would make them all
     return np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))  # type: ignore[arg-type, unused-ignore]
 
 

@@ -32,7 +32,7 @@ def _writable_folder() -> Path | None:
 def _hash_of_shared_sources() -> str:
     """Numba notices a change to a kernel's own file, but not to another file whose kernels it calls."""
     pipeline = Path(__file__).parents[1]
-    shared = [*pipeline.glob("simd/*.py"), *pipeline.glob("detection/*/kernels/*.py")]
+    shared = [*pipeline.glob("simd/*.py"), *pipeline.glob("*/*/kernels/*.py")]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(shared))).hexdigest()[:16]
 
 

@@ -316,12 +316,16 @@ def _end_all(trackers: Iterable[ClassTracker]) -> list[ObjectChange]:
 
 def warm_up() -> None:
     """Compile or load the kernels that a scene calls, which would otherwise delay its first frames."""
-    luma, box = np.zeros((8, 8), np.uint8), (0, 0, 4, 8)
-    boxes, background = np.array([box], np.float32), BackgroundModel(luma, 1, 0)
+    luma, box = np.zeros((16, 16), np.uint8), (0, 0, 4, 8)
+    boxes = np.array([box], np.float32)
     with compiling("tracker"):
-        background.update(luma, 1, boxes)
+        background = BackgroundModel(luma, 1, 0)
+        # A decoder pads its rows. A model that is not settled also tests for camera motion.
+        background.update(np.zeros((16, 32), np.uint8)[:, :16], 0, boxes)
         background.propose(boxes, 1, boxes)
         background.flow(boxes, np.zeros((1, 2), np.float32))
         background.fit_to_foreground(box, 0)
         [observation] = observe(background, [box], [0])
-        match_by_likelihood([Track(observation, 0, 0, is_pedestrian=False)], [observation])
+        track = Track(observation, 0, 0, is_pedestrian=False)
+        match_by_likelihood([track], [observation])
+        track.update_filter(observation, 0, None)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import multivariate_t
 
-from sightd.pipeline.stream.motion.kernels import FROZEN, MASKED
+from sightd.pipeline.stream.motion.kernels.subtraction import FROZEN, MASKED
 
 
 def subtract(image, previous, modes, state, gain, seconds):

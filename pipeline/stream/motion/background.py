@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from sightd.pipeline.detections import Boxes, Image
 from sightd.pipeline.stream.geometry import Box
-from sightd.pipeline.stream.motion import kernels
-from sightd.pipeline.stream.motion.block_matching import match_blocks
 from sightd.pipeline.stream.motion.camera_motion import CameraMotion, estimate_camera_motion, grid_points
+from sightd.pipeline.stream.motion.kernels.block_matching import match_blocks
+from sightd.pipeline.stream.motion.kernels.boxes import box_features, fit_box, integral_image, without_boxes
+from sightd.pipeline.stream.motion.kernels.proposals import propose_outside
+from sightd.pipeline.stream.motion.kernels.subtraction import LEARN, MASKED, downsample, update_background
 from sightd.pipeline.stream.motion.params import BACKGROUND
 from sightd.pipeline.stream.settings import Polygon
 
-MAX_PROPOSALS = 128
 MAX_BLOBS = 16
 
 
@@ -52,7 +53,6 @@ class BackgroundModel:
         self.set_masks(())
         self._state = np.zeros((3, self.thumbnail.size), np.float32)
         self.mean, self._noise, self._unchanged_s = self._state.reshape(3, *self.thumbnail.shape)
-        self._gain_histogram = np.empty(41, np.int32)
         self.foreground = np.zeros_like(self.thumbnail)
         self._previous = self.thumbnail, self.foreground
         self._foreground_integral: NDArray[np.int32] | None = None
@@ -74,11 +74,11 @@ class BackgroundModel:
         )
 
     def set_masks(self, masks: Sequence[Polygon]) -> None:
-        self._static_modes = np.full_like(self.thumbnail, kernels.LEARN)
+        self._static_modes = np.full_like(self.thumbnail, LEARN)
         for mask in masks:
             corners = np.array(mask) * self.shape[::-1] / self.cell - 0.5
-            cv2.fillPoly(self._static_modes, [corners.round().astype(np.int32)], kernels.MASKED)
-        self.unmasked = self._static_modes == kernels.LEARN
+            cv2.fillPoly(self._static_modes, [corners.round().astype(np.int32)], MASKED)
+        self.unmasked = self._static_modes == LEARN
         self._grid = grid_points(self.unmasked)
         self._unmasked_cells = max(int(self.unmasked.sum()), 1)
 
@@ -110,12 +110,8 @@ class BackgroundModel:
         return None
 
     def box_features(self, boxes: Boxes) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Each box's appearance, (n, APPEARANCE_LENGTH), and the foreground in and around it, (n, 2)."""
-        appearances = np.empty((len(boxes), kernels.APPEARANCE_LENGTH), np.float32)
-        fractions = np.empty((len(boxes), 2), np.float32)
-        cells = boxes / np.float32(self.cell)
-        kernels.box_features(self.thumbnail, self._integral(), cells, appearances, fractions)
-        return appearances, fractions
+        """Each box's appearance, (n, APPEARANCE_LENGTH), and the foreground in and around it, (2, n)."""
+        return box_features(self.thumbnail, self._integral(), boxes, self.cell)
 
     def motion_fraction(self, box: Box) -> float:
         """The fraction of a box that is foreground and has just changed."""
@@ -124,19 +120,15 @@ class BackgroundModel:
         return int(np.count_nonzero(moving)) / max(moving.size, 1)
 
     def propose(self, bands: NDArray[np.float32], aspect: float, explained: Boxes) -> NDArray[np.float32]:
-        """Regions, (n, 6), around the foreground outside `explained`. See `kernels.propose` for `bands`."""
-        cell = np.float32(self.cell)
-        integral = cast(NDArray[np.int32], cv2.integral(self._unexplained(explained)))
-        regions = np.empty((MAX_PROPOSALS, 6), np.float32)
-        count = kernels.propose(self._integral(), integral, bands / cell, float(aspect), regions)
-        return regions[:count] * cell
+        """Regions, (n, 6), around the foreground outside `explained`. `ScalePrior` describes `bands`."""
+        return propose_outside(self.foreground, self._integral(), explained, self.cell, bands, float(aspect))
 
     def blobs(self, explained: Callable[[], Boxes], min_size: float) -> list[Box]:
         """The boxes of the connected foreground outside `explained`, largest first."""
         min_cells = 0.25 * (min_size / self.cell) ** 2
         if self.foreground_cells < min_cells:
             return []
-        unexplained = self._unexplained(explained())
+        unexplained = without_boxes(self.foreground, explained(), self.cell)
         if cv2.countNonZero(unexplained) < min_cells:
             return []
         closed = cv2.morphologyEx(unexplained, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
@@ -176,7 +168,7 @@ class BackgroundModel:
         # Foreground that has stopped changing may be a ghost, or a shadow.
         moving = self.foreground & (self._unchanged_s < BACKGROUND.fit_change_s)
         cells = np.array(box, np.float32) / np.float32(self.cell)
-        kernels.fit_box(cast(NDArray[np.int32], cv2.integral(moving)), cells, float(step))
+        fit_box(integral_image(moving), cells, float(step))
         x1, y1, x2, y2 = (cells * self.cell).tolist()
         return x1, y1, x2, y2
 
@@ -200,21 +192,11 @@ class BackgroundModel:
     def _subtract(self, luma: Image, time: float, frozen: Boxes) -> None:
         previous = self.thumbnail
         self._previous = previous, self.foreground
-        self.thumbnail, self.foreground = self._downsample(luma), np.empty_like(previous)
-        modes = self._static_modes
-        if len(frozen):
-            modes = np.zeros_like(modes)
-            kernels.fill_boxes(modes, frozen / np.float32(self.cell), kernels.FROZEN)
-            np.maximum(modes, self._static_modes, out=modes)
-        cells = self.thumbnail.ravel()
+        self.thumbnail = self._downsample(luma)
         step = float(min(time - self._time, BACKGROUND.max_step_s))
-        gain = kernels.exposure_gain(cells, self._state[0], self._gain_histogram)
-        self.foreground_cells = kernels.subtract(
-            cells, previous.ravel(), modes.ravel(), self._state, gain, step, self.foreground.ravel()
+        self.foreground, self.foreground_cells = update_background(
+            self.thumbnail, previous, self._static_modes, frozen, self.cell, self._state, step
         )
-        if self.foreground_cells:
-            # Leaves, rain and sensor noise give isolated cells.
-            self.foreground = cast(Image, cv2.medianBlur(self.foreground, 3))
         self._time = time
         self._foreground_integral = None
 
@@ -222,20 +204,15 @@ class BackgroundModel:
         left, top, right, bottom = (max(round(side / self.cell), 0) for side in box)
         return np.s_[top:bottom, left:right]
 
-    def _unexplained(self, explained: Boxes) -> Image:
-        unexplained = self.foreground.copy()
-        kernels.fill_boxes(unexplained, explained / np.float32(self.cell), 0)
-        return unexplained
-
     def _integral(self) -> NDArray[np.int32]:
         if self._foreground_integral is None:
-            self._foreground_integral = cast(NDArray[np.int32], cv2.integral(self.foreground))
+            self._foreground_integral = integral_image(self.foreground)
         return self._foreground_integral
 
     def _downsample(self, luma: Image) -> Image:
-        # Linear interpolation reads four pixels of each cell, however large the frame is.
-        columns, rows = self._size
-        return cast(Image, cv2.resize(luma[: rows * self.cell, : columns * self.cell], self._size))
+        thumbnail = np.empty(self._size[::-1], np.uint8)
+        downsample(luma, self.cell, thumbnail)
+        return thumbnail
 
     def _reset(self, time: float, settles_at: float) -> None:
         self.mean[:] = self.thumbnail

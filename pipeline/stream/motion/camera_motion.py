@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sightd.pipeline.detections import Image
 from sightd.pipeline.stream.geometry import Box, centre
+from sightd.pipeline.stream.motion.kernels.edges import unchanged_edge_fraction
 
 GRID_SIDE = 9
 MIN_POINTS = 8
@@ -75,12 +76,8 @@ def estimate_camera_motion(
 
 def _edges_are_unchanged(before: Image, now: Image) -> bool:
     """A cheap test for the usual case: most vertical and most horizontal edges are where they were."""
-    unchanged = cv2.absdiff(before, now)[1:-1, 1:-1] < round(EDGE_GRADIENT * MIN_SHIFT_CELLS)
-    for a, b in ((before[1:-1, 2:], before[1:-1, :-2]), (before[2:, 1:-1], before[:-2, 1:-1])):
-        edges = cv2.absdiff(a, b) > 2 * EDGE_GRADIENT
-        if np.count_nonzero(edges & unchanged) <= 0.6 * np.count_nonzero(edges):
-            return False
-    return True
+    min_change = round(EDGE_GRADIENT * MIN_SHIFT_CELLS)
+    return unchanged_edge_fraction(before, now, 2 * EDGE_GRADIENT, min_change) > 0.6
 
 
 def _band_pass(image: Image) -> cv2.typing.MatLike:

@@ -1,7 +1,6 @@
 """Which object heights occur at which rows of a fixed camera's frame."""
 
 import math
-from collections import deque
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,24 +26,24 @@ class ScalePrior:
         columns = heights, heights * BAND_RATIO, np.zeros(count), np.full(count, frame_height)
         self.all_bands: NDArray[np.float32] = np.stack(columns, axis=1, dtype=np.float32)
         self.likely_bands = self.all_bands
-        self._samples: deque[tuple[int, float, float]] = deque(maxlen=MAX_SAMPLES)
-        self._samples_since_fit = 0
+        self._samples = np.empty((3, MAX_SAMPLES))
+        """A ring buffer of object ids, rows and heights."""
+        self._count = 0
 
     def add(self, object_id: int, box: Box) -> None:
-        self._samples.append((object_id, (box[1] + box[3]) / 2, box[3] - box[1]))
-        self._samples_since_fit += 1
-        if self._samples_since_fit >= SAMPLES_PER_FIT:
-            self._samples_since_fit = 0
+        self._samples[:, self._count % MAX_SAMPLES] = object_id, (box[1] + box[3]) / 2, box[3] - box[1]
+        self._count += 1
+        if self._count % SAMPLES_PER_FIT == 0:
             self._fit()
 
     def reset(self) -> None:
-        self._samples.clear()
+        self._count = 0
         self.likely_bands = self.all_bands
 
     def _fit(self) -> None:
-        if len({sample[0] for sample in self._samples}) < MIN_OBJECTS:
+        ids, rows, heights = self._samples[:, : self._count]
+        if len(set(ids.tolist())) < MIN_OBJECTS:
             return
-        _, rows, heights = np.array(self._samples).T
         offsets, mean_height = rows - rows.mean(), heights.mean()
         # The ridge term keeps the slope near zero until objects have been seen on different rows.
         slope = max(offsets @ heights / (offsets @ offsets + mean_height**2), 1e-3)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from sightd.pipeline.stream.geometry import Box, intersection_over_min, iou
-from sightd.pipeline.stream.tracking.affinity import add_affinities
+from sightd.pipeline.stream.tracking.affinity import affinities
 from sightd.pipeline.stream.tracking.observation import Observation
 from sightd.pipeline.stream.tracking.params import EVIDENCE, TRACKER
 from sightd.pipeline.stream.tracking.track import Track
@@ -18,25 +18,24 @@ def match_by_likelihood(tracks: Sequence[Track], observations: Sequence[Observat
     """For a cascade's detections, whose errors the Kalman filter models."""
     if not tracks or not observations:
         return {}
-    detection_terms = [
-        min(each.logit, EVIDENCE.strong) / 2 if each.evidence > TRACKER.min_match_evidence else -math.inf
-        for each in observations
-    ]
-    track_terms = [TRACKER.match_base + TRACKER.confirmed_bonus * track.is_confirmed for track in tracks]
-    affinity = np.add.outer(track_terms, detection_terms, dtype=np.float32)
-    add_affinities(
-        np.array([track.filter.project() for track in tracks], np.float32),
+    affinity = affinities(
+        np.array([_track_row(track) for track in tracks], np.float32),
         np.array([track.appearance for track in tracks]),
-        np.array([each.box for each in observations], np.float32),
+        np.array([_detection_row(each) for each in observations], np.float32),
         np.array([each.appearance for each in observations]),
-        affinity,
     )
-    # A foreground track must not jump to a static false positive that its object passes.
-    in_foreground = [track.last.foreground >= 2 * EVIDENCE.min_foreground for track in tracks]
-    for row, observation in enumerate(observations):
-        if observation.is_static_clutter:
-            affinity[in_foreground, row] = 0
     return _assign(tracks, affinity)
+
+
+def _track_row(track: Track) -> tuple[float, ...]:
+    term = TRACKER.match_base + TRACKER.confirmed_bonus * track.is_confirmed
+    return *track.filter.project(), term, float(track.last.foreground >= 2 * EVIDENCE.min_foreground)
+
+
+def _detection_row(observation: Observation) -> tuple[float, ...]:
+    is_usable = observation.evidence > TRACKER.min_match_evidence
+    term = min(observation.logit, EVIDENCE.strong) / 2 if is_usable else -math.inf
+    return *observation.box, term, float(observation.is_static_clutter)
 
 
 def match_by_overlap(tracks: Sequence[Track], boxes: Sequence[Box]) -> dict[int, Track]:
@@ -56,7 +55,6 @@ def match_by_overlap(tracks: Sequence[Track], boxes: Sequence[Box]) -> dict[int,
 
 
 def _assign(tracks: Sequence[Track], affinity: NDArray[np.float32]) -> dict[int, Track]:
-    np.maximum(affinity, 0, out=affinity)
     indices, rows = linear_sum_assignment(affinity, maximize=True)
     pairs = zip(indices.tolist(), rows.tolist(), strict=True)
-    return {row: tracks[index] for index, row in pairs if affinity[index, row] > 0}
+    return {row: tracks[index] for index, row in pairs if affinity.item(index, row) > 0}

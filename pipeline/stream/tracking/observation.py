@@ -55,4 +55,4 @@ def observe(background: BackgroundModel, boxes: Sequence[Box], logits: Sequence[
     if not boxes:
         return []
     appearances, fractions = background.box_features(np.array(boxes, np.float32))
-    return list(map(Observation, boxes, logits, appearances, *fractions.T.tolist()))
+    return list(map(Observation, boxes, logits, appearances, *fractions.tolist()))

@@ -20,6 +20,7 @@ from sightd.pipeline.stream.geometry import (
 from sightd.pipeline.stream.motion.background import Flow
 from sightd.pipeline.stream.network.evidence import NetworkEvidence
 from sightd.pipeline.stream.network.params import VERDICT
+from sightd.pipeline.stream.tracking.affinity import blend_appearance
 from sightd.pipeline.stream.tracking.evidence import CascadeEvidence
 from sightd.pipeline.stream.tracking.kalman import KalmanBoxFilter
 from sightd.pipeline.stream.tracking.observation import Observation
@@ -179,12 +180,13 @@ class Track:
         if self.last is not observation:
             self.filter.update(observation.box, noise_scale=1 if observation.logit > 0 else 1.5)
         weight = self.cascade.add(observation, self.time, motion_fraction)
-        self.appearance += np.float32(weight) * (observation.appearance - self.appearance)
+        blend_appearance(self.appearance, observation.appearance, weight)
         self.is_cascade_tracked = True
         self.cascade_matched_at = self.searched_at = self.time
         # Two models may disagree about the box of something that stands still.
-        if not self.verdicts.hits or observation.foreground >= EVIDENCE.min_foreground:
-            self.has_moved |= displacement(self.first_box, self.box) > TRACKER.moved_distance
+        is_comparable = not self.verdicts.hits or observation.foreground >= EVIDENCE.min_foreground
+        if is_comparable and not self.has_moved:
+            self.has_moved = displacement(self.first_box, self.box) > TRACKER.moved_distance
         self._mark_detected(observation, stamp)
 
     def update_box(self, observation: Observation, stamp: float, gain: float) -> None:
@@ -255,5 +257,5 @@ class Track:
 
 def boxes_of(tracks: Iterable[Track], padding: float = 0.08) -> Boxes:
     """Their boxes, padded by a fraction of their height to include limbs and the prediction's error."""
-    boxes = [padded(track.box, padding * (track.box[3] - track.box[1])) for track in tracks]
+    boxes = [padded(track.box, padding * track.filter.height) for track in tracks]
     return np.array(boxes, np.float32).reshape(-1, 4)

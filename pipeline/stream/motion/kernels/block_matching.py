@@ -1,12 +1,9 @@
 """The optical flow of whole boxes between two thumbnails, by block matching. Sizes are in cells."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sightd.pipeline.simd.jit import inlined, kernel
-
-Bytes = NDArray[np.uint8]
-Floats = NDArray[np.float32]
+from sightd.pipeline.stream.motion.kernels.boxes import Bytes, Floats
 
 _GRID = 12
 """Sample points along each side of a box."""

@@ -1,0 +1,1 @@
+"""Numba kernels over a camera's thumbnail."""

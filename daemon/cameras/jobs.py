@@ -13,7 +13,7 @@ from sightd.daemon.metrics import CameraMetrics
 from sightd.daemon.workers import pixels
 from sightd.daemon.workers.handle import JobError, JobTimeoutError, WorkerHandle
 from sightd.daemon.workers.pool import WorkerPool
-from sightd.daemon.workers.protocol import MAX_REGIONS, Job, JobResult, Patch
+from sightd.daemon.workers.protocol import MAX_REGIONS, Job, JobResult, Patch, check
 from sightd.pipeline.detection.detector import Detector
 from sightd.pipeline.detections import Detections
 from sightd.pipeline.recognition.recogniser import Appearance
@@ -90,6 +90,7 @@ class JobClient:
                 (crop.pixels.shape[1], len(crop.pixels), crop.is_face) for crop in plan.crops
             ),
         )
+        check(job)
         crops = [frame.colour_crop(*request) for request in requests] + [crop.pixels for crop in plan.crops]
         return job, pixels.pack(plan.luma, patches or (), crops)
 

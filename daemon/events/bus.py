@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
 import prometheus_client
 import zmq
 import zmq.asyncio
@@ -39,6 +40,7 @@ INPROC_EVENTS = "inproc://events"
 INPROC_REPLAY = "inproc://replay"
 
 log = logging.getLogger(__name__)
+_encode_frame = msgspec.json.Encoder(enc_hook=lambda numpy_scalar: numpy_scalar.item()).encode
 
 
 class EventBus:
@@ -193,7 +195,8 @@ class EventBus:
         self._replay_socket.close(linger=0)
 
     def _send(self, event: Event) -> None:
-        body = encode(event).encode()
+        # A stored event has the bytes that replay gives. Frames are many, and never stored.
+        body = _encode_frame(event) if event["type"] == "frame" else encode(event).encode()
         self._event_socket.send(topic_of(event).encode(), zmq.SNDMORE)
         self._event_socket.send(body)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from functools import lru_cache
 from typing import TYPE_CHECKING, Final, cast
 from urllib.parse import quote
 
@@ -65,6 +66,7 @@ def topic_of(event: Event) -> str:
     return f"{event['type']}/{camera}/"
 
 
+@lru_cache(maxsize=1024)
 def topic_level(name: str) -> str:
     """A name as one level of a ZeroMQ or MQTT topic, with their special characters percent-encoded."""
     return re.sub(r"[/+#%\x00-\x1f\x7f-\x9f]", lambda match: quote(match[0], safe=""), name)

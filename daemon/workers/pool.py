@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import msgspec
 import zmq
 
 from sightd.daemon.metrics import Metrics
@@ -118,6 +119,9 @@ class WorkerPool:
 
     async def acquire(self, rank: float, timeout_s: float) -> WorkerHandle | None:
         """Reserve a worker for one `run`, and `release` it afterwards. The lowest rank is served first."""
+        if not self._queue and (idle := self._choose_worker(waiting=1)):
+            idle.reserved = True
+            return idle
         loop = asyncio.get_running_loop()
         waiter = _Waiter(rank, loop.create_future())
         bisect.insort(self._queue, waiter, key=lambda each: each.rank)
@@ -207,13 +211,13 @@ class WorkerPool:
             waiter.worker.set_result(None)
 
     def _dispatch(self) -> None:
-        while self._queue and (worker := self._choose_worker()):
+        while self._queue and (worker := self._choose_worker(len(self._queue))):
             waiter = self._queue.pop(0)
             if not waiter.worker.cancelled():
                 worker.reserved = True
                 waiter.worker.set_result(worker)
 
-    def _choose_worker(self) -> WorkerHandle | None:
+    def _choose_worker(self, waiting: int) -> WorkerHandle | None:
         """The idle worker for the first in the queue; None if there is none, or waiting would be quicker."""
         idle = [worker for worker in self._ready if not worker.reserved and not worker.job]
         if not idle:
@@ -224,7 +228,7 @@ class WorkerPool:
                 return worker
         now = time.monotonic()
         quickest = min(idle, key=lambda worker: worker.expected_latency(now))
-        wait_s = min(worker.expected_latency(now) for worker in self._ready) * (1 + len(self._queue))
+        wait_s = min(worker.expected_latency(now) for worker in self._ready) * (1 + waiting)
         return quickest if quickest.expected_latency(now) <= wait_s + REMOTE_LATENCY_SLACK_S else None
 
     def _on_frames(self, local: bool, router: AsyncRouter, route: bytes, frames: list[bytes]) -> None:
@@ -278,7 +282,7 @@ class WorkerPool:
             case Bye():
                 self._drop(worker, None, "left")
             case _:
-                raise ProtocolError(f"an unexpected {message.type}")
+                raise ProtocolError(f"an unexpected {type(message).__name__}")
 
     def _drop(self, worker: WorkerHandle, failure: str | None, description: str | None) -> None:
         """`failure` is the reason to count, and `description` what to log."""
@@ -305,7 +309,7 @@ class WorkerPool:
         for worker in self._workers.values():
             # The worker unloads the rest, and they may be needed again before its next heartbeat says so.
             kept = worker.heartbeat.models & message.models
-            worker.heartbeat = worker.heartbeat.model_copy(update={"models": kept})
+            worker.heartbeat = msgspec.structs.replace(worker.heartbeat, models=kept)
             worker.router.send(worker.route, message)
 
     def _update_ready(self) -> None:

@@ -50,7 +50,9 @@ class JobRunner:
         """A job that fails gives a result with `error`, so that one camera can't end the worker."""
         pixels = unpack(job, payload, self._shared_frame)
         try:
-            return self._run(job, pixels)
+            result = self._run(job, pixels)
+            protocol.check(result)
+            return result
         except SightdError as error:
             return JobResult(job=job.id, error=" ".join(str(error).split())[:500])
         except Exception as error:

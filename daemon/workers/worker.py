@@ -108,7 +108,7 @@ class Worker:
             case ModelFile():
                 self._runner.load(message.name, payload)
             case _:
-                raise ProtocolError(f"only a worker sends {message.type}")
+                raise ProtocolError(f"only a worker sends {type(message).__name__}")
 
     def _ends_connection(self, event: int, connected: bool) -> bool:
         if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:

@@ -39,7 +39,7 @@ from sightd.models.errors import SightdError
 log = logging.getLogger(__name__)
 
 CHECK_INTERVAL_S = 1.0
-TRIM_INTERVAL_S = 10.0
+TRIM_INTERVAL_S = 60.0
 
 
 class Daemon:
@@ -222,6 +222,7 @@ class Daemon:
         notifier = systemd.StatusNotifier()
         while not self.cameras or any(camera.state != "ended" for camera in self.cameras.values()):
             self._pool.check()
+            self.metrics.observations.flush()
             notifier.update("{online} of {cameras} cameras online, {workers} workers".format(**self.health()))
             await asyncio.sleep(min(CHECK_INTERVAL_S, notifier.max_interval_s))
         raise _EverySourceEnded

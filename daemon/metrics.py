@@ -1,5 +1,6 @@
 """Prometheus metrics. Their names and labels are API: see docs/monitoring.md."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -23,10 +24,34 @@ RECENT_WINDOW_S = 10
 MAX_RECENT_FRAMES = 600
 
 
+class ObservationQueue(Collector):
+    """Applies frames' observations in batches, which takes a fraction of the time of one by one.
+
+    Any thread may `add`. Call `flush` about once a second; a scrape does so too.
+    """
+
+    def __init__(self) -> None:
+        self._pending: deque[tuple[Callable[[float], None], float]] = deque()
+        self._flushing = threading.Lock()
+        self.add = self._pending.append
+
+    def flush(self) -> None:
+        with self._flushing:
+            for _ in range(len(self._pending)):
+                record, value = self._pending.popleft()
+                record(value)
+
+    def collect(self) -> Iterable[Metric]:
+        self.flush()
+        return ()
+
+
 class Metrics:
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
+        self.observations = ObservationQueue()
+        self.registry.register(self.observations)  # first, so that it is flushed before the rest is read
         self.processes = ProcessMetrics()
         self.registry.register(self.processes)
         common: dict[str, Any] = {"namespace": "sightd", "registry": self.registry}
@@ -73,6 +98,7 @@ class CameraMetrics:
     def __init__(self, metrics: Metrics, name: str) -> None:
         self._metrics = metrics
         self.camera = name
+        self._add = metrics.observations.add
         self.stages = metrics.stages
         self.add_stages = metrics.add_stages
         self.up = metrics.up.labels(name)
@@ -91,22 +117,25 @@ class CameraMetrics:
         """When each frame was published, and its latency."""
 
     def observe(self, stage: str, seconds: float) -> None:
-        self.stages[stage].observe(seconds)
+        self._add((self.stages[stage].observe, seconds))
 
     def searched(self, seconds: Mapping[str, float], windows: Mapping[str, int]) -> None:
         """What a worker reported. Unknown stages are ignored, so that a worker can't create series."""
         known = self._metrics.windows
-        for stage in seconds.keys() & known.keys():
-            self.stages[stage].observe(seconds[stage])
-        for stage in windows.keys() & known.keys():
-            known[stage].inc(windows[stage])
+        for stage, spent in seconds.items():
+            if stage in known:
+                self.observe(stage, spent)
+        for stage, count in windows.items():
+            if stage in known:
+                self._add((known[stage].inc, count))
 
     def processed(self, decoded_at: float, published_at: float) -> None:
-        self._frames["processed"].inc()
-        self._latency.observe(published_at - decoded_at)
+        self._add((self._frames["processed"].inc, 1))
+        self._add((self._latency.observe, published_at - decoded_at))
         self._recent.append((published_at, published_at - decoded_at))
 
     def summary(self) -> dict[str, Any]:
+        self._metrics.observations.flush()
         since = time.monotonic() - RECENT_WINDOW_S
         recent = [row for row in self._recent.copy() if row[0] > since]  # the capture thread appends too
         times, latencies = np.reshape(recent, (-1, 2)).T

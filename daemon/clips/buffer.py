@@ -67,6 +67,11 @@ class PacketBuffer:
         return current is not None and current.is_wanted
 
     @property
+    def is_wanted(self) -> bool:
+        """Whether packets may yet be recorded without another call of `want`."""
+        return self.is_recording or time.monotonic() <= self._wanted_until
+
+    @property
     def has_video(self) -> bool:
         return self._last_added_at > time.monotonic() - self.history
 

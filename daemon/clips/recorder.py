@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import av
@@ -20,8 +20,11 @@ MAX_CONFIRMATION_S = 10
 class ClipRecorder:
     """One camera's. `add` and `end_stream` are for the thread that reads it, the rest for the event loop."""
 
-    def __init__(self, camera: str, settings: ClipSettings) -> None:
+    def __init__(
+        self, camera: str, settings: ClipSettings, wake_writer: Callable[[], None] = lambda: None
+    ) -> None:
         self.camera = camera
+        self._wake_writer = wake_writer
         self.buffer = PacketBuffer(history=0)
         self.can_write = True
         """Set by the writer."""
@@ -65,8 +68,10 @@ class ClipRecorder:
             self._record_until[event["id"]] = previous
             return
         self.buffer.want(since, max([self._ended_until, *self._record_until.values()]))
+        self._wake_writer()
 
     def close(self) -> None:
         """The writer still takes what is buffered."""
         self.end_stream()
         self.is_closed = True
+        self._wake_writer()

@@ -22,6 +22,8 @@ from sightd.models.errors import SightdError
 log = logging.getLogger(__name__)
 
 WRITE_INTERVAL_S = 0.5
+IDLE_INTERVAL_S = 5.0
+"""While nothing is recorded, only retention and the disk's free space need checking."""
 CLOSE_TIMEOUT_S = 2.0
 WARNING_INTERVAL_S = 600
 SLOW_DISK_S = 10.0
@@ -47,6 +49,7 @@ class ClipService(Collector):
         self._next_warning: dict[str, float] = {}
         self._last_pass_at = time.monotonic()
         self._stopping = threading.Event()
+        self._has_work = threading.Event()
         self._thread = threading.Thread(target=self._run, name="clips", daemon=True)
 
     async def __aenter__(self) -> Self:
@@ -55,6 +58,7 @@ class ClipService(Collector):
 
     async def __aexit__(self, *_: object) -> None:
         self._stopping.set()
+        self._has_work.set()
         await asyncio.to_thread(self._thread.join, CLOSE_TIMEOUT_S)
 
     @property
@@ -65,7 +69,7 @@ class ClipService(Collector):
 
     def add_camera(self, name: str) -> ClipRecorder:
         """Close the recorder to remove the camera."""
-        recorder = ClipRecorder(name, self._settings)
+        recorder = ClipRecorder(name, self._settings, self._has_work.set)
         self._writers[recorder] = SegmentWriter(name, self._library, self._retention)
         return recorder
 
@@ -73,6 +77,7 @@ class ClipService(Collector):
         self._settings = settings
         for recorder in list(self._writers):
             recorder.configure(settings)
+        self._has_work.set()
 
     def status(self) -> dict[str, Any]:
         writers = dict(self._writers)
@@ -97,11 +102,19 @@ class ClipService(Collector):
         stopping = False
         while not stopping:
             stopping = self._stopping.wait(WRITE_INTERVAL_S)
+            self._has_work.clear()
             self._error = self._attempt(self._maintain_folder)
             can_write = self._error is None
             for recorder, writer in list(self._writers.items()):
                 self._serve(recorder, writer, can_write=can_write, is_last=stopping or recorder.is_closed)
             self._last_pass_at = time.monotonic()
+            if not self._is_busy():
+                self._has_work.wait(IDLE_INTERVAL_S)
+
+    def _is_busy(self) -> bool:
+        writers = dict(self._writers).items()
+        is_writing = any(recorder.buffer.is_wanted or writer.open_bytes for recorder, writer in writers)
+        return is_writing or self._error is not None or self._stopping.is_set()
 
     def _maintain_folder(self) -> None:
         settings, folder = self._settings, self._library.folder

@@ -31,6 +31,8 @@ from sightd.models.errors import SightdError
 WRITE_DEADLINE_S = 0.5
 RETRY_INTERVAL_S = 1.0
 PRUNE_INTERVAL_S = 1.0
+IDLE_PRUNE_INTERVAL_S = 5.0
+"""While nothing is written, the log can't outgrow its limit."""
 CLOSE_TIMEOUT_S = 2.0
 BATCH_SIZE = 500
 MAX_QUEUED_EVENTS = 20_000
@@ -144,6 +146,7 @@ class EventWriter:
             self._has_work.clear()
             started = loop.time()
             try:
+                has_written = bool(self._queue or self._images)
                 await self._write_batch()
                 if started >= prune_at and not self._is_closing:
                     has_pruned = await self._on_disk(self._prune)
@@ -156,7 +159,7 @@ class EventWriter:
                 self._end_outage()
             self._announce_losses()
             if not (self._queue or self._images or self._is_closing):
-                timer = loop.call_at(prune_at, self._has_work.set)
+                timer = loop.call_at(self._next_prune_at(prune_at, has_written), self._has_work.set)
                 await self._has_work.wait()
                 timer.cancel()
 
@@ -178,6 +181,10 @@ class EventWriter:
         await asyncio.wait(map(asyncio.wrap_future, [marking, closing]), timeout=WRITE_DEADLINE_S)
         self._disk_thread.shutdown(wait=False)
         self._marker_thread.shutdown(wait=False)
+
+    def _next_prune_at(self, due_at: float, has_written: bool) -> float:
+        is_idle = due_at and not (has_written or self.error or self._supervisor.losses)
+        return due_at - PRUNE_INTERVAL_S + IDLE_PRUNE_INTERVAL_S if is_idle else due_at
 
     def _enqueue(self, pending: PendingEvent) -> bool:
         """Whether there was room. There always is for the `end` of an object that has a place in the log."""

@@ -39,6 +39,9 @@ class LookParams:
     """Between looks at the whole frame, which find still objects."""
     active_sweep_interval_s: float = 0.3
     """The same while there is new motion and budget to spare, or while the camera moves."""
+    crowd_sweep_interval_s: float = 10
+    min_crowd: int = 2
+    """The same in a crowd of this many distant objects. New motion is probably another, and needs a crop."""
     backoff_factor: float = 0.3
     """Motion is looked at again after this fraction of the time for which it has yielded no object."""
     max_backoff_s: float = 5

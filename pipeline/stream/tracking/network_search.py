@@ -60,7 +60,7 @@ class NetworkSearch:
         )
         blobs, has_new_motion = self._due_blobs(time, explained)
         boxes, has_urgent_track = self._due_tracks(time, tracks)
-        if self._sweep_is_due(time, has_new_motion):
+        if self._sweep_is_due(time, has_new_motion, tracks):
             looks = [self._layout.full_frame]
         elif blobs or boxes:
             looks = self._layout.cover(blobs + boxes)
@@ -84,11 +84,26 @@ class NetworkSearch:
                 self._swept_at = time
         return looks
 
-    def _sweep_is_due(self, time: float, has_new_motion: bool) -> bool:
+    def _sweep_is_due(self, time: float, has_new_motion: bool, tracks: Sequence[Track]) -> bool:
         has_foreground = self._view.background.is_settled and self._view.settings.motion
         has_spare_budget = self.budget.available > self.budget.capacity / 2
-        is_active = not has_foreground or (has_new_motion and has_spare_budget)
-        return time - self._swept_at > (LOOK.active_sweep_interval_s if is_active else LOOK.sweep_interval_s)
+        if not has_foreground:
+            interval_s = LOOK.active_sweep_interval_s
+        elif has_new_motion and has_spare_budget:
+            is_distant = self._is_distant_crowd(tracks)
+            interval_s = LOOK.crowd_sweep_interval_s if is_distant else LOOK.active_sweep_interval_s
+        else:
+            interval_s = LOOK.sweep_interval_s
+        return time - self._swept_at > interval_s
+
+    def _is_distant_crowd(self, tracks: Sequence[Track]) -> bool:
+        """Whether a cascade follows several moving objects, all too small for a look at the whole frame."""
+        sizes = [
+            size(track.box) * self._layout.full_frame.zoom
+            for track in tracks
+            if track.is_confirmed and track.is_cascade_tracked and not track.is_stationary
+        ]
+        return len(sizes) >= LOOK.min_crowd and max(sizes) < LOOK.min_object_size
 
     def _due_blobs(self, time: float, explained: Callable[[], Boxes]) -> tuple[list[Box], bool]:
         view = self._view

@@ -142,6 +142,19 @@ def test_motion_that_yields_nothing_is_looked_at_less_often():
     assert sim.network_cost(20, 50) < 0.2 * sim.network_cost(1, 4)
 
 
+def test_a_distant_crowd_is_rarely_looked_at_whole():
+    def whole_frame_looks(height):
+        crowd = [
+            _walker(route((0.5, -10, y, height), (20, 490, y, height)), 0.99, person=0.8) for y in (70, 180)
+        ]
+        arrivals = [_walker(route((at, -10, 290, 50), (at + 3, 490, 290, 50))) for at in range(4, 13, 2)]
+        sim = Simulation(crowd + arrivals, models=PERSON_MODELS).until(13)
+        looks = [plan.regions[plan.network][0] for plan in sim.plans[35:] if plan.network is not None]
+        return sum(x2 - x1 == sim.plans[0].luma.shape[1] for x1, _, x2, *_ in looks)
+
+    assert whole_frame_looks(55) <= 1 < whole_frame_looks(95)
+
+
 def test_new_objects_are_urgent_and_checks_are_not():
     sim = Simulation([_walker(person=0.8)], models=PERSON_MODELS).until(8)
     assert any(plan.urgent for plan in sim.plans[10:20])

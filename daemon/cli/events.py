@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -131,8 +132,7 @@ def search(
     query = EventQuery(folder_with_log(state_dir))
     _check_names(query, wanted)
     if as_json:
-        for event in query.search(wanted, limit):
-            print(encode(event))
+        sys.stdout.writelines(f"{line}\n" for line in query.search_json(wanted, limit))
         return
     lines = table(query.search(wanted, TABLE_ROWS if limit is None else limit))
     print("\n".join(lines))

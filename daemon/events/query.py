@@ -1,5 +1,6 @@
 """Reading events from the log, in any thread or process, whether or not the daemon runs. Calls may block."""
 
+import json
 import logging
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from sightd.daemon.events.layout import LATEST_SEQ, events_database
 from sightd.daemon.events.protocol import MAX_INTEGER, encode, is_object_event, topic_of
-from sightd.daemon.events.schema import parse_stored
+from sightd.daemon.events.schema import known_fields
 from sightd.daemon.events.types import ObjectEvent, StoredEvent
 
 EVENTS_PER_READ = 1000
@@ -104,6 +105,10 @@ class EventQuery:
             ]
 
     def search(self, wanted: EventFilter, limit: int | None = None) -> Iterator[StoredEvent]:
+        """The events of `search_json`, parsed."""
+        return map(json.loads, self.search_json(wanted, limit))
+
+    def search_json(self, wanted: EventFilter, limit: int | None = None) -> Iterator[str]:
         """The last `limit` events that match, in the order of the log.
 
         Unless types are given, an object that was already there at `since` is never left out: if none of its
@@ -112,29 +117,29 @@ class EventQuery:
         with self._file.reading() as db:
             seqs = _matching_seqs(db, wanted, limit)
             room = limit - len(seqs) if limit else MAX_INTEGER
-            earlier: list[ObjectEvent] = []
+            earlier: dict[int, str] = {}
             if wanted.since is not None and not wanted.types and room:
                 earlier = self._states_at(db, wanted.since, wanted)
-            if earlier:
-                matched = {event["id"] for event in self._read(db, seqs) if is_object_event(event)}
-                earlier = [state for state in earlier if state["id"] not in matched]
-        yield from earlier[-room:]
+            for event, _ in self._read(db, seqs) if earlier else ():
+                if is_object_event(event):
+                    earlier.pop(event["id"], None)
+        yield from list(earlier.values())[-room:]
         for start in range(0, len(seqs), EVENTS_PER_READ):
             with self._file.reading() as db:
-                events = list(self._read(db, seqs[start : start + EVENTS_PER_READ]))
-            yield from events
+                bodies = [body for _, body in self._read(db, seqs[start : start + EVENTS_PER_READ])]
+            yield from bodies
 
-    def _read(self, db: sqlite3.Connection, seqs: list[int]) -> Iterator[StoredEvent]:
+    def _read(self, db: sqlite3.Connection, seqs: list[int]) -> Iterator[tuple[StoredEvent, str]]:
         query = "SELECT seq, body FROM events WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
-        return (event for event, _ in self._intact(db.execute(query, [encode(seqs)])))
+        return self._intact(db.execute(query, [encode(seqs)]))
 
-    def _states_at(self, db: sqlite3.Connection, time: float, wanted: EventFilter) -> list[ObjectEvent]:
-        """The last event before `time` of each object that was present then, where it matches."""
+    def _states_at(self, db: sqlite3.Connection, time: float, wanted: EventFilter) -> dict[int, str]:
+        """The last event before `time` of each object that was present then, where it matches, by its id."""
         where = _camera_and_label(wanted)
         where.add("start_time < ? AND (end_time ISNULL OR end_time >= ?)", time, time)
         starts = dict(db.execute(f"SELECT id, start_time FROM object_summaries WHERE {where}", where.values))
         if not starts:
-            return []
+            return {}
         where = _camera_and_label(wanted)
         where.add("time >= ? AND time < ? AND type IN ('new', 'update')", min(starts.values()), time)
         where.add(
@@ -142,20 +147,21 @@ class EventQuery:
             encode(list(starts)),
         )
         query = f"SELECT seq, body FROM events WHERE {where} ORDER BY time DESC"
-        states: dict[int, ObjectEvent] = {}
-        for event, _ in self._intact(db.execute(query, where.values)):
+        states: dict[int, tuple[ObjectEvent, str]] = {}
+        for event, body in self._intact(db.execute(query, where.values)):
             if is_object_event(event):
-                states.setdefault(event["id"], event)
+                states.setdefault(event["id"], (event, body))
             if len(states) == len(starts):
                 break
-        in_zones = (
-            state for state in states.values() if not wanted.zones or set(wanted.zones) & set(state["zones"])
-        )
-        return sorted(in_zones, key=lambda state: state["seq"] or 0)
+        return {
+            state["id"]: body
+            for state, body in sorted(states.values(), key=lambda each: each[0]["seq"] or 0)
+            if not wanted.zones or set(wanted.zones) & set(state["zones"])
+        }
 
     def _intact(self, rows: Iterable[tuple[int, str]]) -> Iterator[tuple[StoredEvent, str]]:
         for seq, body in rows:
-            if event := parse_stored(body):
+            if event := known_fields(body):
                 yield event, body
             else:
                 log.warning("%s: skipping the event with seq %d, which is damaged", self._file.path, seq)

@@ -1,11 +1,13 @@
 """Checking stored events against their types. Run this module to write `schema.json` again."""
 
 import json
+import math
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, cast, get_args
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic_core import from_json
 from typing_extensions import is_typeddict
 
 from sightd.daemon.events.protocol import MAX_UNIX_TIME, VERSION, is_object_event
@@ -22,14 +24,17 @@ _NAMES = TypeAdapter(list[str])
 
 def parse_stored(body: str | bytes) -> StoredEvent | None:
     """The event in a row of the log, or None if the row is damaged."""
+    return cast(StoredEvent, from_json(body)) if known_fields(body) else None
+
+
+def known_fields(body: str | bytes) -> StoredEvent | None:
+    """As `parse_stored`, and quicker, but without any fields that another release has added."""
     try:
-        _stored_event_adapter().validate_json(body)
+        event: StoredEvent = _stored_event_adapter().validator.validate_json(body)
     except ValidationError:
         return None
-    event: StoredEvent = json.loads(body)  # pydantic's result would lack the fields that it doesn't know
-    times = event["time"], event.get("start_time"), event.get("end_time")
-    is_plausible = all(0 <= each <= MAX_UNIX_TIME for each in times if isinstance(each, int | float))
-    return event if is_plausible else None
+    times: tuple[Any, ...] = event["time"], event.get("start_time") or 0, event.get("end_time") or 0
+    return event if min(times) >= 0 and max(times) <= MAX_UNIX_TIME and not math.isnan(sum(times)) else None
 
 
 def parse_box(text: str) -> tuple[float, ...] | None:

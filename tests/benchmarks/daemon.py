@@ -25,18 +25,36 @@ from tests.benchmarks.harness import SIGHTD, Task, detect, execute, mean_ms, tab
 from tests.support.clips import stand, write_clip
 from tests.support.servers import DaemonProcess, Process, RtspServer, Subscriber
 
-DECODE_ONLY = """
+EACH_STREAM = """
 import av, sys, threading
 
 def decode(url):
     source = av.open(url, options={"rtsp_transport": "tcp", "probesize": "32", "analyzeduration": "0"})
     source.streams.video[0].codec_context.thread_count = 1
-    for _ in source.decode(video=0):
+    for _ in use(source.decode(video=0)):
         pass
 
 for url in sys.argv[1:]:
     threading.Thread(target=decode, args=[url]).start()
 """
+DECODE_ONLY = f"use = iter\n{EACH_STREAM}"
+LIBRARY_ONLY = f"""
+import cv2
+from sightd.pipeline import Detector
+from sightd.pipeline.stream.scene import warm_up
+from sightd.pipeline.stream.settings import SceneSettings
+from sightd.pipeline.tracking import track_frames
+from sightd.pipeline.video import Frame
+
+cv2.setNumThreads(1)
+detector = Detector.load("person", network="none")
+detector.warm_up()
+warm_up()
+
+def use(pictures):
+    frames = (Frame(number, number / {RATE}, picture) for number, picture in enumerate(pictures))
+    return track_frames(frames, detector, SceneSettings(min_size=50))
+{EACH_STREAM}"""
 CAMERA_ENCODING = {"preset": "veryfast", "tune": "zerolatency", "crf": "23"}
 SETTLING_S = 6
 BUSY_CAMERAS = 8
@@ -80,6 +98,7 @@ def run(bench):
         rows = [
             ["Eight busy cameras", *site.cost(pets, BUSY_CAMERAS, built_in)],
             ["The same, with clips", *site.cost(pets, BUSY_CAMERAS, built_in | {"clips": {}})],
+            ["The library alone, on the same cameras", *site.library_cost(pets, BUSY_CAMERAS)],
             ["Eight busy cameras, with the network", *site.cost(pets, BUSY_CAMERAS, network)],
             ["A still scene", *site.cost(still, 1, built_in)],
             ["The same, with the network and clips", *site.cost(still, 1, network | {"clips": {}})],
@@ -139,11 +158,12 @@ class Site(NamedTuple):
                 yield cameras, daemon
 
     def cost(self, clip, number, settings):
-        with self.running(clip, number, settings) as (cameras, daemon):
-            command = [sys.executable, "-c", DECODE_ONLY, *cameras.urls]
-            with Process(command, self.scratch / "peer.log").start() as peer:
-                time.sleep(SETTLING_S)  # it starts at a keyframe
-                result = measure(daemon, self.seconds, peer)
+        with (
+            self.running(clip, number, settings) as (cameras, daemon),
+            self._start(DECODE_ONLY, cameras, "peer") as peer,
+        ):
+            time.sleep(SETTLING_S)  # it starts at a keyframe
+            result = measure(daemon, self.seconds, peer)
         return [
             f"{result.cores:.2%}",
             f"{result.worker_cores:.2%}",
@@ -152,6 +172,22 @@ class Site(NamedTuple):
             f"{result.fraction('dropped') + result.fraction('failed'):.1%}",
             f"{result.largest_worker_bytes / 1e6:.0f} MB",
         ]
+
+    def library_cost(self, clip, number):
+        """Detection and tracking on the threads that decode, with no workers, events or metrics."""
+        with (
+            Cameras(self.server, clip, number) as cameras,
+            self._start(LIBRARY_ONLY, cameras, "library") as library,
+            self._start(DECODE_ONLY, cameras, "peer") as peer,
+        ):
+            time.sleep(2 * SETTLING_S)
+            before = np.array([cpu_seconds(library.pid), cpu_seconds(peer.pid)])
+            time.sleep(self.seconds)
+            cores, peer_cores = ([cpu_seconds(library.pid), cpu_seconds(peer.pid)] - before) / self.seconds
+        return [f"{cores:.2%}", "", f"{peer_cores:.2%}", f"{cores / peer_cores:.2f}x", "", ""]
+
+    def _start(self, script, cameras, name):
+        return Process([sys.executable, "-c", script, *cameras.urls], self.scratch / f"{name}.log").start()
 
     def predicted_capacity(self, clip, settings):
         options = "--min-size=50", f"--network={settings['network']}", f"--seconds={min(self.seconds, 20)}"

@@ -7,9 +7,9 @@ import json
 import math
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import contextmanager
-from itertools import count, islice
+from itertools import count, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -196,20 +196,34 @@ class Site(NamedTuple):
 
     def overload(self, clip, number, settings):
         number = min(math.ceil(number), MAX_CAMERAS)
-        ages = []
+        readings = defaultdict(list)
 
         def note_age(event):
             for x1, y1, x2, _ in (each["box"] for each in event["detections"] if each["score"] > 0.9):
                 frame = round(((x1 + x2) / 2 - MARGIN_PX) / STRIDE_PX)
                 if y1 > STRIP_TOP_PX and (sent := cameras.sent[int(event["camera"])].get(frame)):
                     # The half second allows for reading the number a few frames too high.
-                    ages.append((time.time() - sent + 0.5) % (NUMBERED_FRAMES / RATE) - 0.5)
+                    age_s = (time.time() - sent + 0.5) % (NUMBERED_FRAMES / RATE) - 0.5
+                    readings[event["camera"]].append((frame - event["frame"], age_s))
 
         with self.running(clip, number, settings) as (cameras, daemon):
             result = measure(daemon, self.seconds, on_event=note_age)
         rates = [frames["processed"] / self.seconds for frames in result.frames.values()]
         shares = f"{result.fraction('processed'):.0%}", f"{min(rates):.1f} to {max(rates):.1f}"
-        return [number, *shares, result.latency(99), f"{max(ages):.2f} s"]
+        ages = [age_s for own in readings.values() for age_s in consistent_ages(own)]
+        oldest = f"{max(ages):.2f} s ({len(ages):,} of {sum(map(len, readings.values())):,} readings)"
+        return [number, *shares, result.latency(99), oldest]
+
+
+def consistent_ages(readings):
+    """Leave out a box that the tracker only predicted, whose position is not its frame's number.
+
+    A reading is the drawn number minus the daemon's, and an age. Lag doesn't change that difference, and lost
+    packets change it for good, so a true reading agrees with the one before or after it.
+    """
+    agree = [(a - b + 2) % NUMBERED_FRAMES <= 4 for (a, _), (b, _) in pairwise(readings)]
+    sides = pairwise([False, *agree, False])
+    return [age_s for (_, age_s), neighbours in zip(readings, sides, strict=True) if any(neighbours)]
 
 
 def still_clip(path, pets):

@@ -1,8 +1,8 @@
 """The messages between a worker's DEALER and the daemon's ROUTER. docs/architecture.md describes them.
 
 A message is two frames: a JSON header, and a payload that is empty unless the header's class says otherwise.
-Nothing that is received is used before `decode` has validated it. Every busy frame takes two messages,
-and msgspec checks them several times quicker than pydantic.
+Nothing that is received is used before `decode` has validated it. Every busy frame takes two messages, so
+they use msgspec, which is quicker than pydantic.
 """
 
 import hashlib

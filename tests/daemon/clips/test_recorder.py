@@ -173,3 +173,15 @@ def test_copies_that_were_made_for_the_page_expire(tmp_path, start_service):
     start_service()
     wait_until((tmp_path / "clips/margins.json").exists)
     assert [path.name for path in folder.iterdir()] == ["new.mp4"]
+
+
+def test_an_idle_writer_is_woken_by_an_object(tmp_path, video, start_service, monkeypatch):
+    monkeypatch.setattr(service_module, "IDLE_INTERVAL_S", 600)
+    recorder = start_service().add_camera("door")
+    wait_until((tmp_path / "clips/margins.json").exists)
+    time.sleep(0.1)
+    recorder.on_object({"type": "new", "id": 1, "time": 0, "start_time": 0, "stationary": False})
+    read_packets(video, recorder)
+    wait_until(lambda: ClipLibrary(tmp_path).segments("door"))
+    recorder.close()
+    wait_until(lambda: ClipLibrary(tmp_path).segments("door")[0].is_finished)

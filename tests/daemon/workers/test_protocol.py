@@ -9,6 +9,8 @@ from sightd.daemon.cameras.jobs import read_result
 from sightd.daemon.workers.protocol import JobResult, ProtocolError, decode, digest_of, encode
 from sightd.daemon.workers.runner import JobRunner
 from sightd.models.catalog import load_model, read_model
+from sightd.pipeline.detection.detector import Detector
+from sightd.pipeline.detections import Detections, SearchStats
 from sightd.pipeline.stream.scene import Scene
 from sightd.pipeline.stream.settings import SceneSettings
 from tests.support.servers import wait_until
@@ -107,3 +109,11 @@ def test_a_mutated_result_is_refused_or_tracked(header):
 def test_what_is_not_a_message_is_refused(frames):
     with pytest.raises(ProtocolError):
         decode(frames)
+
+
+def test_a_result_that_the_daemon_would_refuse_fails_only_its_job(runner, monkeypatch):
+    found = Detections.of_model(0, "person", np.float32([[0, 0, 9, 9]]), np.float32([np.nan]))
+    monkeypatch.setattr(Detector, "search", lambda *_: (found, SearchStats()))
+    result = run(runner, JOB)
+    assert "detections" in result.error
+    assert decode([encode(result), b""])[0] == result

@@ -58,6 +58,7 @@ def read(layout: DatasetLayout) -> list[ImageAnnotations]:
         if len(line.values) > _BOX_COLUMNS + 1 and not describe(file.parent).has_keypoints
     ]
     has_polygons = _are_polygons(long_lines)
+    _check_score_is_last([line for own in lines.values() for line in own])
     images = []
     for photo, file in sorted(label_files.items()):
         if file:
@@ -161,6 +162,22 @@ def _are_polygons(lines: Collection[_YoloLine]) -> bool:
             "for keypoints, add kpt_shape to data.yaml"
         )
     return True
+
+
+def _check_score_is_last(lines: Sequence[_YoloLine]) -> None:
+    """Some tools write the confidence before the box. Read as a box, many such lines leave the photo."""
+    scored = [line for line in lines if len(line.values) == _BOX_COLUMNS + 1]
+    table = np.reshape([line.values for line in scored], (-1, _BOX_COLUMNS + 1))
+    fits_first, fits_last = _are_in_photo(table[:, :-1]), _are_in_photo(table[:, 1:])
+    if scored and fits_last.all() and fits_first.mean() < 0.8:
+        raise SightdError(
+            f"{scored[fits_first.argmin()].location}: the confidence seems to come before the box; "
+            "write class x y width height, and any confidence last"
+        )
+
+
+def _are_in_photo(boxes: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.asarray((abs(boxes[:, :2] - 0.5) + boxes[:, 2:] / 2 < 0.51).all(axis=1))
 
 
 def _ends_in_score_and_first_id(line: _YoloLine) -> bool:

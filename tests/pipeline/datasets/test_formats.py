@@ -113,6 +113,13 @@ def test_yolo_lines(tmp_path, line, yaml):
     assert boxes_of(read_dataset(tmp_path, "train")) == {"1.png": [[20, 20, 60, 60]]}
 
 
+def test_yolo_lines_with_the_confidence_before_the_box_are_refused(tmp_path):
+    export("YOLO", tmp_path, ONE)
+    write(tmp_path / "labels/1.txt", "1 0.6 0.5 0.4 0.2 0.4\n1 0.93 0.2 0.4 0.2 0.4")
+    with pytest.raises(SightdError, match="line 2: the confidence seems to come before the box"):
+        read_dataset(tmp_path, "train")
+
+
 @pytest.mark.parametrize(
     ("kind", "name", "old", "new", "message"),
     [

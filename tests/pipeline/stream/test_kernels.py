@@ -109,7 +109,9 @@ def test_the_thumbnail_is_opencvs_bilinear_one(cell):
     rows, columns = (max(side // cell, 1) for side in luma.shape)
     thumbnail = np.empty((rows, columns), np.uint8)
     downsample(luma, cell, thumbnail)
-    assert np.array_equal(thumbnail, cv2.resize(luma[: rows * cell, : columns * cell], (columns, rows)))
+    # In floats, since OpenCV rounds bytes differently on ARM.
+    exact = cv2.resize(luma[: rows * cell, : columns * cell].astype(np.float32), (columns, rows))
+    assert np.array_equal(thumbnail, np.floor(exact + 0.5))
 
 
 def test_edges_count_as_unchanged_only_where_they_stay():

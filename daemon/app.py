@@ -39,7 +39,7 @@ from sightd.models.errors import SightdError
 log = logging.getLogger(__name__)
 
 CHECK_INTERVAL_S = 1.0
-TRIM_INTERVAL_S = 60.0
+TRIM_INTERVAL_S = 10.0
 
 
 class Daemon:

@@ -28,7 +28,7 @@ MAX_PATCHES = 16384
 MAX_CROPS = 64
 MAX_COORDINATE = 1e6
 
-Digest = Annotated[str, Meta(min_length=64, max_length=64)]
+Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 Digests = Annotated[frozenset[Digest], Meta(max_length=2 * MAX_CAMERAS * MAX_MODELS)]
 Name = Annotated[str, Meta(max_length=256)]
 SafeInt = Annotated[int, Meta(ge=0, lt=1 << 53)]
@@ -38,7 +38,7 @@ PixelIndex = Annotated[int, Meta(ge=0, le=MAX_SIDE)]
 Coordinate = Annotated[float, Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 Score = Annotated[float, Meta(ge=0, le=1)]
 Seconds = Annotated[float, Meta(ge=0, le=3600)]
-Stage = Annotated[str, Meta(max_length=32)]
+Stage = Annotated[str, Meta(pattern=r"^[a-z_]{1,32}\Z")]
 
 Patch = tuple[PixelIndex, PixelIndex, PixelIndex, PixelIndex]
 """x1, y1, x2, y2."""
@@ -150,7 +150,7 @@ def encode(message: Message) -> bytes:
 
 
 def check(message: Message) -> None:
-    """Raise what its receiver would. That one would drop the connection, which other cameras share."""
+    """Validate before sending: a receiver drops the connection on a bad message, and cameras share it."""
     decode([encode(message), b""])
 
 

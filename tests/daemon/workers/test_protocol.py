@@ -117,3 +117,9 @@ def test_a_result_that_the_daemon_would_refuse_fails_only_its_job(runner, monkey
     result = run(runner, JOB)
     assert "detections" in result.error
     assert decode([encode(result), b""])[0] == result
+
+
+@pytest.mark.parametrize("header", [JOB | {"models": ["z" * 64]}, RESULT | {"seconds": {"a b": 0.1}}])
+def test_digests_and_stage_names_must_match_their_patterns(header):
+    with pytest.raises(ProtocolError, match="regex"):
+        decode([json.dumps(header).encode(), b""])

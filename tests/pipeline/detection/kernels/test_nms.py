@@ -24,8 +24,8 @@ def test_a_box_inside_another_joins_it_only_by_the_smaller_area():
 
 
 def test_boxes_that_touch_or_have_no_area_stay_apart():
-    scored = np.array([[0, 0, 9, 9, 1], [9, 0, 18, 9, 1], [4, 4, 4, 4, 1], [4, 4, 4, 4, 1.0]])
-    np.testing.assert_allclose(group(scored, 0.0, True)[:, :4], scored[:, :4])
+    scored = np.array([[0, 0, 9, 9, 0], [9, 0, 18, 9, 0], [4, 4, 4, 4, 0], [4, 4, 4, 4, 0.0]])
+    assert np.array_equal(group(scored, 0.0, True)[:, :4], scored[:, :4])
 
 
 @pytest.mark.parametrize("count", [0, 1, 33, 300])

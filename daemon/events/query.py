@@ -120,9 +120,9 @@ class EventQuery:
             earlier: dict[int, str] = {}
             if wanted.since is not None and not wanted.types and room:
                 earlier = self._states_at(db, wanted.since, wanted)
-            for event, _ in self._read(db, seqs) if earlier else ():
-                if is_object_event(event):
-                    earlier.pop(event["id"], None)
+            if earlier:
+                matched = {event["id"] for event, _ in self._read(db, seqs) if is_object_event(event)}
+                earlier = {object_id: body for object_id, body in earlier.items() if object_id not in matched}
         yield from list(earlier.values())[-room:]
         for start in range(0, len(seqs), EVENTS_PER_READ):
             with self._file.reading() as db:

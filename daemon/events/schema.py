@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
-from pydantic_core import from_json
 from typing_extensions import is_typeddict
 
 from sightd.daemon.events.protocol import MAX_UNIX_TIME, VERSION, is_object_event
@@ -24,7 +23,7 @@ _NAMES = TypeAdapter(list[str])
 
 def parse_stored(body: str | bytes) -> StoredEvent | None:
     """The event in a row of the log, or None if the row is damaged."""
-    return cast(StoredEvent, from_json(body)) if known_fields(body) else None
+    return cast(StoredEvent, json.loads(body)) if known_fields(body) else None
 
 
 def known_fields(body: str | bytes) -> StoredEvent | None:

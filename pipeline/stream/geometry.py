@@ -56,8 +56,7 @@ def occlusion(boxes: Sequence[Box]) -> list[float]:
 def displacement(a: Box, b: Box) -> float:
     """The larger of the centre's shift and half the change in height, in box heights."""
     height_a, height_b = a[3] - a[1], b[3] - b[1]
-    double_shift = math.hypot(a[0] + a[2] - b[0] - b[2], a[1] + a[3] - b[1] - b[3])
-    return max(double_shift, abs(height_b - height_a)) / 2 / min(height_a, height_b)
+    return max(math.dist(centre(a), centre(b)), abs(height_b - height_a) / 2) / min(height_a, height_b)
 
 
 def union(a: Box, b: Box) -> Box:

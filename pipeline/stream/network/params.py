@@ -40,8 +40,9 @@ class LookParams:
     active_sweep_interval_s: float = 0.3
     """The same while there is new motion and budget to spare, or while the camera moves."""
     crowd_sweep_interval_s: float = 10
+    """Replaces that among distant moving objects: new motion is probably another, and needs a crop."""
     min_crowd: int = 2
-    """The same in a crowd of this many distant objects. New motion is probably another, and needs a crop."""
+    """How many such objects make a crowd."""
     backoff_factor: float = 0.3
     """Motion is looked at again after this fraction of the time for which it has yielded no object."""
     max_backoff_s: float = 5

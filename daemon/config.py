@@ -27,6 +27,7 @@ from sightd.daemon.config_fields import (
     read_text,
 )
 from sightd.daemon.events.settings import EventSettings
+from sightd.daemon.identities import CameraIdentity
 from sightd.daemon.limits import MAX_CAMERAS
 from sightd.daemon.sinks.registry import SinkSettings
 from sightd.daemon.state_dir import default_folder
@@ -87,7 +88,8 @@ class Config(SinkSettings):
             inherited = {key: getattr(self, key) for key in defaults - camera.model_fields_set}
             if isinstance(self.threshold, dict) and isinstance(camera.threshold, dict):
                 inherited["threshold"] = self.threshold | camera.threshold
-            self.cameras[name] = camera.model_copy(update=inherited)
+            identity = CameraIdentity(id=name, name=name)
+            self.cameras[name] = camera.model_copy(update=inherited).identified_as(identity)
         return self
 
 

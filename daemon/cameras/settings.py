@@ -18,6 +18,7 @@ from pydantic import (
 from sightd.daemon.cameras.sources import Source
 from sightd.daemon.cameras.tls import tls_context
 from sightd.daemon.config_fields import Credential, File, Login, as_list, resolve_path
+from sightd.daemon.identities import CameraIdentity
 from sightd.daemon.limits import MAX_MODELS_PER_CAMERA
 from sightd.models.catalog import DEFAULT_MODEL, is_file
 from sightd.models.errors import SightdError
@@ -97,6 +98,16 @@ class CameraConfig(Login, SceneSettings):
     webcam_format: WebcamFormat | None = None
     _video: Source
     _record_video: Source | None = None
+    _identity: CameraIdentity = CameraIdentity(id="camera", name="camera")
+
+    @property
+    def identity(self) -> CameraIdentity:
+        return self._identity
+
+    def identified_as(self, identity: CameraIdentity) -> Self:
+        copy = self.model_copy()
+        copy._identity = identity
+        return copy
 
     @property
     def video(self) -> Source:

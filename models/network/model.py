@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 from sightd.models.model import DEFAULT_MIN_SIZE_FRACTION, Role
 
 STRIDE = 32
-"""The sides of a network's input are multiples of this."""
+"""Every network's `stride` is a multiple of this."""
 MAX_UPSCALING = 4
 
 Layout = Literal["yolox", "yolox-decoded", "ultralytics", "ultralytics-end-to-end"]
@@ -62,6 +62,8 @@ class NetworkModel:
     """All that it knows, in the order of its output."""
     labels: tuple[str, ...]
     """The classes that the user asked for."""
+    stride: int = STRIDE
+    """That of its coarsest grid. The sides of its input are multiples of this."""
 
     def with_labels(self, labels: Iterable[str]) -> Self:
         """The same network, asked for those of `labels` that it knows."""

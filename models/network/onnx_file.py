@@ -1,12 +1,14 @@
 """Reading an ONNX file: checking it, and recognising which detector's export it is."""
 
 import ast
+import math
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError, Message
+from numpy.typing import NDArray
 
 from sightd.models.errors import ModelError
 from sightd.models.model import MAX_LABEL_LENGTH, is_label
@@ -24,6 +26,7 @@ DEFAULT_INPUT_SIZE = (640, 640)
 _EXPECTED = "sightd runs YOLOX, and Ultralytics detection models from YOLOv8 on"
 _END_TO_END_COLUMNS = 6
 """The other layout has a column for each cell, and even the smallest input has 21 cells."""
+_WEIGHTED_OPERATORS = ("Conv", "ConvTranspose", "BatchNormalization", "Gemm", "MatMul", "DequantizeLinear")
 _Shape = list[int | None]
 
 
@@ -33,6 +36,7 @@ def parse_network(data: bytes, name: str) -> NetworkModel:
     except DecodeError:
         raise ModelError("damaged or truncated: it is not a valid ONNX file") from None
     _check_self_contained(model)
+    _check_numbers(model.graph)
     image = _image_input(model.graph)
     _, _, height, width = _shape(image)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
@@ -43,15 +47,18 @@ def parse_network(data: bytes, name: str) -> NetworkModel:
     classes = _classes(metadata, _class_count(model.graph.output[0], layout, metadata.get("task")))
     is_fixed_size = bool(width and height)
     input_size = (width, height) if width and height else _nominal_size(metadata)
-    fits = all(STRIDE <= side <= MAX_INPUT_SIDE and side % STRIDE == 0 for side in input_size)
-    require(fits, f"the sides of its input must be multiples of {STRIDE}, up to {MAX_INPUT_SIDE}")
+    stride = _stride(metadata)
+    fits = all(stride <= side <= MAX_INPUT_SIDE and side % stride == 0 for side in input_size)
+    require(fits, f"the sides of its input must be multiples of {stride}, up to {MAX_INPUT_SIDE}")
 
     if layout == "yolox" and _is_fully_convolutional(model.graph):
         _make_size_dynamic(model.graph, image)
         is_fixed_size = False
     del model.graph.output[1:]  # The masks of a segmentation model.
     graph = model.SerializeToString()
-    return NetworkModel(PurePath(name).name, graph, layout, input_size, is_fixed_size, classes, classes)
+    return NetworkModel(
+        PurePath(name).name, graph, layout, input_size, is_fixed_size, classes, classes, stride
+    )
 
 
 def _check_self_contained(model: proto.ModelProto) -> None:
@@ -78,6 +85,46 @@ def _walk(message: Message) -> Iterator[Message]:
         if field.message_type is not None:
             for child in [value] if isinstance(value, Message) else value:
                 yield from _walk(child)
+
+
+def _check_numbers(graph: proto.GraphProto) -> None:
+    """One bad weight may spoil only some classes or sizes, so a trial run needn't show it."""
+    weights = {name for node in graph.node if node.op_type in _WEIGHTED_OPERATORS for name in node.input}
+    for name, tensor in _constants(graph).items():
+        values = _floats(tensor)
+        # Other operators use infinity as a bound or a mask.
+        is_bad = ~np.isfinite(values) if name in weights else np.isnan(values)
+        require(not is_bad.any(), f"its weights {name[:50]!r} are NaN or infinite; train or export it again")
+
+
+def _constants(graph: proto.GraphProto) -> dict[str, proto.TensorProto]:
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant" and node.output and node.attribute:
+            constants[node.output[0]] = node.attribute[0].t
+    return constants
+
+
+def _producers(graph: proto.GraphProto) -> dict[str, proto.NodeProto]:
+    return {name: node for node in graph.node if node.input for name in node.output}
+
+
+def _floats(tensor: proto.TensorProto) -> NDArray[np.floating]:
+    """Empty for a tensor of another type."""
+    if tensor.data_type == tensor.FLOAT:
+        return np.concatenate([np.array(tensor.float_data, "<f4"), _raw(tensor, "<f4")])
+    if tensor.data_type == tensor.FLOAT16:
+        return np.concatenate([np.array(tensor.int32_data).astype("<u2").view("<f2"), _raw(tensor, "<f2")])
+    return np.empty(0)
+
+
+def _integers(tensor: proto.TensorProto) -> list[int]:
+    return [*tensor.int64_data, *_raw(tensor, "<i8").tolist()]
+
+
+def _raw(tensor: proto.TensorProto, dtype: str) -> NDArray[Any]:
+    data = tensor.raw_data
+    return np.frombuffer(data, dtype, count=len(data) // np.dtype(dtype).itemsize)
 
 
 def _shape(value: proto.ValueInfoProto) -> _Shape:
@@ -132,6 +179,7 @@ def _yolox_layout(model: proto.ModelProto, image: proto.ValueInfoProto) -> Layou
     """YOLOX writes no metadata. It is known by its output: a row for each cell at strides 8, 16 and 32."""
     outputs = model.graph.output
     require(len(outputs) == 1, f"it has {len(outputs)} outputs; {_EXPECTED}")
+    _complete_yolox_output(model.graph)
     shape = _shape(outputs[0])
     unknown = f"its output is {_format_shape(outputs[0])}, and it has no Ultralytics metadata; {_EXPECTED}"
     require(len(shape) == 3 and (shape[2] or 0) > 5, unknown)
@@ -145,6 +193,21 @@ def _yolox_layout(model: proto.ModelProto, image: proto.ValueInfoProto) -> Layou
     require(is_decoded or (last is not None and last.op_type in ("Transpose", "Cast")), unknown)
     require(not operators & {"Pow", "TopK", "NonMaxSuppression"}, unknown)
     return "yolox-decoded" if is_decoded else "yolox"
+
+
+def _complete_yolox_output(graph: proto.GraphProto) -> None:
+    """An export with `--dynamic` doesn't state its number of columns, so count the head's classes."""
+    dimensions = graph.output[0].type.tensor_type.shape.dim
+    if len(dimensions) != 3 or dimensions[2].dim_value > 0:
+        return
+    constants, producers = _constants(graph), _producers(graph)
+    # Each level of the head joins its boxes, its objectness, and last the sigmoid of a convolution.
+    for node in graph.node:
+        sigmoid = producers.get(node.input[-1]) if node.op_type == "Concat" and node.input else None
+        scores = producers.get(sigmoid.input[0]) if sigmoid and sigmoid.op_type == "Sigmoid" else None
+        if scores and scores.op_type == "Conv" and len(scores.input) > 1 and scores.input[1] in constants:
+            dimensions[2].dim_value = 5 + min([*constants[scores.input[1]].dims[:1], MAX_CLASSES + 1])
+            return
 
 
 def _class_count(output: proto.ValueInfoProto, layout: Layout, task: str | None) -> tuple[int, int]:
@@ -185,6 +248,13 @@ def _nominal_size(metadata: Mapping[str, str]) -> tuple[int, int]:
     raise ModelError("damaged: the `imgsz` in its metadata is not a height and a width")
 
 
+def _stride(metadata: Mapping[str, str]) -> int:
+    """Ultralytics states it: 64 for the P6 models."""
+    stride = _literal(metadata, "stride") if "stride" in metadata else STRIDE
+    require(isinstance(stride, int) and stride > 0, "damaged: the `stride` in its metadata is not a size")
+    return math.lcm(stride, STRIDE)
+
+
 def _literal(metadata: Mapping[str, str], key: str) -> Any:
     """Ultralytics stores each value as its Python `str`."""
     require(len(metadata[key]) <= MAX_METADATA_LENGTH, f"the `{key}` in its metadata is too long")
@@ -196,24 +266,17 @@ def _literal(metadata: Mapping[str, str], key: str) -> Any:
 
 def _is_fully_convolutional(graph: proto.GraphProto) -> bool:
     """Whether no constant in the graph ties it to the size that it was exported for."""
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    constants |= {
-        node.output[0]: node.attribute[0].t
-        for node in graph.node
-        if node.op_type == "Constant" and node.output and node.attribute
-    }
+    constants, producers = _constants(graph), _producers(graph)
     for node in graph.node:
         if node.op_type == "Resize" and len(node.input) > 3 and node.input[3] in constants:
             return False
-        has_constant_shape = node.op_type == "Reshape" and len(node.input) > 1 and node.input[1] in constants
-        if has_constant_shape and _integers(constants[node.input[1]])[-1:] != [-1]:
-            return False
+        if node.op_type == "Reshape" and len(node.input) > 1:
+            # With a dynamic batch size, a shape is that size joined to the other dimensions.
+            joined = producers.get(node.input[1])
+            shape = joined.input[-1] if joined and joined.op_type == "Concat" else node.input[1]
+            if shape in constants and _integers(constants[shape])[-1:] != [-1]:
+                return False
     return True
-
-
-def _integers(tensor: proto.TensorProto) -> list[int]:
-    stored_raw = np.frombuffer(tensor.raw_data, "<i8", count=len(tensor.raw_data) // 8)
-    return [*tensor.int64_data, *stored_raw.tolist()]
 
 
 def _make_size_dynamic(graph: proto.GraphProto, image: proto.ValueInfoProto) -> None:

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from sightd.daemon.cli.check import check_config
 from sightd.models.archive import MAX_BYTES
 from sightd.models.catalog import load_model, parse_model
-from sightd.models.errors import ModelError
+from sightd.models.errors import ModelError, SightdError
 from sightd.pipeline import Detector
 from sightd.pipeline.detection.onnx.decoding import decode
 from tests.support.toy_network import LAYOUTS, blank, paint, toy_network, write_toy_network
@@ -62,13 +63,67 @@ def with_fixed_reshapes(model):
         tensor.raw_data = np.array([1, -1, cells], "<i8").tobytes()
 
 
+def with_dynamic_batch(model):
+    """As YOLOX's `--dynamic` leaves it: only the head, which ends in a sigmoid, tells the number of classes."""
+    graph = model.graph
+    index, scores = [(index, node) for index, node in enumerate(graph.node) if node.op_type == "Conv"][-1]
+    weights = next(tensor for tensor in graph.initializer if tensor.name == scores.input[1])
+    weights.raw_data = (20 * numpy_helper.to_array(weights)).tobytes()
+    graph.initializer.append(numpy_helper.from_array(np.full(80, -10, np.float32), "bias"))
+    graph.node.insert(index + 1, helper.make_node("Sigmoid", ["logits"], list(scores.output)))
+    scores.input.append("bias")
+    scores.output[0] = "logits"
+    graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
+    for dimension, name in zip(graph.output[0].type.tensor_type.shape.dim, ("batch", "a", "b"), strict=True):
+        dimension.dim_param = name
+
+
+def with_dynamic_batch_and_fixed_reshapes(model):
+    with_dynamic_batch(model)
+    graph = model.graph
+    graph.initializer.append(numpy_helper.from_array(np.array([1]), "batch"))
+    reshapes = [node for node in graph.node if node.op_type == "Reshape"]
+    for node, cells in zip(reshapes, (52**2, 26**2, 13**2), strict=True):
+        graph.initializer.append(numpy_helper.from_array(np.array([85, cells]), f"rest{cells}"))
+        node.input[1] = f"shape{cells}"
+        graph.node.append(helper.make_node("Concat", ["batch", f"rest{cells}"], [f"shape{cells}"], axis=0))
+
+
 @pytest.mark.parametrize(
     ("change", "layout"),
-    [(as_segmentation, "ultralytics"), (as_half_precision, "ultralytics"), (with_fixed_reshapes, "yolox")],
+    [
+        (as_segmentation, "ultralytics"),
+        (as_half_precision, "ultralytics"),
+        (with_fixed_reshapes, "yolox"),
+        (with_dynamic_batch, "yolox"),
+        (with_dynamic_batch, "yolox-decoded"),
+        (with_dynamic_batch_and_fixed_reshapes, "yolox"),
+    ],
 )
 def test_variants_of_an_export_give_the_same_boxes(change, layout):
     detector = Detector([parse_model(changed(change, layout), "variant.onnx")])
     found = detector.detect(paint(blank(416, 200), "car", (40, 60, 140, 110)))
+    assert (found.labels.tolist(), found.boxes.round().tolist()) == (["car"], [[40, 60, 140, 110]])
+
+
+def test_a_p6_model_gets_crops_that_its_stride_of_64_divides():
+    model = toy_network("ultralytics", 384, dynamic=True)
+    graph = model.graph
+    # As in its neck, the coarsest grid is scaled up and joined to a finer one. Other sizes fail there.
+    graph.initializer.append(numpy_helper.from_array(np.array([1, 1, 64, 64], np.float32), "scales"))
+    graph.input[0].name = "input"
+    graph.node.extend(
+        [
+            helper.make_node("MaxPool", ["input"], ["p6"], kernel_shape=[1, 1], strides=[64, 64]),
+            helper.make_node("Resize", ["p6", "", "scales"], ["upsampled"]),
+            helper.make_node("Concat", ["input", "upsampled"], ["joined"], axis=1),
+            helper.make_node("Split", ["joined"], ["images", "unused"], axis=1),
+        ]
+    )
+    model.metadata_props.add(key="stride", value="64")
+    detector = Detector([parse_model(model.SerializeToString(), "p6.onnx")])
+    detector.warm_up()
+    found = detector.detect(paint(blank(384, 200), "car", (40, 60, 140, 110)))
     assert (found.labels.tolist(), found.boxes.round().tolist()) == (["car"], [[40, 60, 140, 110]])
 
 
@@ -93,6 +148,44 @@ def with_dimension(side, axis, length):
 
 def with_node(operator, **attributes):
     return changed(lambda model: model.graph.node.append(helper.make_node(operator, [], ["x"], **attributes)))
+
+
+def with_weight(value, dtype=np.float32, raw=True):
+    def change(model):
+        weights = model.graph.initializer[0]
+        values = numpy_helper.to_array(weights).astype(dtype)
+        values.flat[-1] = value
+        kind = helper.np_dtype_to_tensor_dtype(values.dtype)
+        stored = values.tobytes() if raw else values
+        weights.CopyFrom(helper.make_tensor(weights.name, kind, values.shape, stored, raw))
+
+    return changed(change)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("raw", [True, False])
+def test_one_weight_that_is_not_finite_is_refused(value, dtype, raw):
+    with pytest.raises(ModelError, match=r"^model bad\.onnx: its weights 't0' are NaN or infinite"):
+        parse_model(with_weight(value, dtype, raw), "bad.onnx")
+
+
+def with_nan_output(model):
+    graph = model.graph
+    graph.node.append(helper.make_node("Log", [graph.output[0].name], ["logarithm"]))
+    graph.node.append(helper.make_node("Sqrt", ["logarithm"], ["output0"]))
+    graph.output[0].name = "output0"
+
+
+@pytest.mark.parametrize(
+    "data", [lambda: with_weight(np.nan), lambda: changed(with_nan_output, "ultralytics")]
+)
+def test_check_refuses_a_network_that_gives_nan(tmp_path, data):
+    (tmp_path / "bad.onnx").write_bytes(data())
+    config = tmp_path / "sightd.toml"
+    config.write_text('[cameras.door]\nsource = "rtsp://127.0.0.1/door"\nnetwork = "bad.onnx"\n')
+    with pytest.raises(SightdError, match=r"cameras\.door: model .*bad\.onnx: .*NaN"):
+        check_config(config, probe=False)
 
 
 def with_transposed_output(model):
@@ -132,6 +225,8 @@ REFUSALS = {
     "'obb' model": lambda: with_metadata(task="obb"),
     "RT-DETR": lambda: with_metadata(head="RTDETRDecoder"),
     "cannot read the `names`": lambda: with_metadata(names="print('a')"),
+    "`stride` in its metadata": lambda: with_metadata(stride="0"),
+    "multiples of 64": lambda: with_metadata(stride="64"),
     "not a list": lambda: with_metadata(names="{5: 'a'}"),
     "printable": lambda: with_metadata(names=repr(["a\x00"] * 80)),
     "1 class names don't fit": lambda: with_metadata(names="{0: 'a'}"),

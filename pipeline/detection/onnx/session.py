@@ -43,6 +43,7 @@ class NetworkSession:
         self._name = model.name
         self._layout = model.layout
         self._classes = np.array(model.classes)
+        self._stride = model.stride
         self._min_size = (STRIDE, STRIDE)
         if model.is_fixed_size:
             self._min_size = model.input_size
@@ -86,14 +87,19 @@ class NetworkSession:
 
     def warm_up(self) -> None:
         request = ColourRequest((0, 0, STRIDE, STRIDE), (STRIDE, STRIDE))
+        crop = np.zeros((STRIDE, STRIDE, 3), np.uint8)
         with compiling("decoder"):
-            self.detect(request, np.zeros((STRIDE, STRIDE, 3), np.uint8))
+            self.detect(request, crop)
+        # Finite weights can still overflow, or hold a negative variance.
+        (output,) = self._session.run(None, {self._input_name: self._as_input(crop)})
+        if np.isnan(output).any():
+            raise ModelError(f"model {self._name}: its output is NaN; train or export it again")
 
     def _as_input(self, crop: Image) -> NDArray[np.floating]:
         """The crop in the top left corner of a (1, 3, height, width) tensor."""
         height, width = crop.shape[:2]
-        padded_width = max(-(-width // STRIDE) * STRIDE, self._min_size[0])
-        padded_height = max(-(-height // STRIDE) * STRIDE, self._min_size[1])
+        padded_width = -(-max(width, self._min_size[0]) // self._stride) * self._stride
+        padded_height = -(-max(height, self._min_size[1]) // self._stride) * self._stride
         tensor = np.full((1, 3, padded_height, padded_width), _PADDING_GREY, np.float32)
         planes = crop.transpose(2, 0, 1)
         if self._layout.startswith("yolox"):

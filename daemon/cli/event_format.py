@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -15,10 +15,13 @@ from sightd.models.errors import SightdError, suggest_from_part
 
 if TYPE_CHECKING:
     from sightd.daemon.events.counts import CountRow
+    from sightd.daemon.events.figures import PeriodRow
     from sightd.daemon.events.types import Event, ObjectEvent
+    from sightd.daemon.events.zones import ZoneRow
 
 HEADINGS = ("TIME", "SEQ", "CAMERA", "TYPE", "DETAILS")
 COUNT_HEADINGS = ("PERIOD", "CAMERA", "LINE", "LABEL", "IN", "OUT")
+ZONE_HEADINGS = ("PERIOD", "CAMERA", "ZONE", "LABEL", "VISITS", "MEDIAN DWELL", "LONGEST", "PEAK")
 UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 DAYS_AGO = {"today": 0, "yesterday": 1}
 
@@ -36,11 +39,48 @@ def table(events: Iterable[Event]) -> list[str]:
 
 def count_table(rows: Iterable[CountRow]) -> str:
     """One line for both directions."""
-    counts: defaultdict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    lines: dict[tuple[str, ...], tuple[CountRow, Counter[str]]] = {}
     for row in rows:
-        counts[row["period"], row["camera"], row["line"], row["label"]][row["direction"]] = row["count"]
-    cells = [(*map(_printable, names), count["in"], count["out"]) for names, count in counts.items()]
-    return format.table([COUNT_HEADINGS, *cells])
+        names = row["period"], row["camera"], row["line"], row["label"]
+        lines.setdefault(names, (row, Counter()))[1][row["direction"]] = row["count"]
+    cells = [
+        ((*names, *(_figure(counts[direction], row) for direction in ("in", "out"))), row)
+        for names, (row, counts) in lines.items()
+    ]
+    return _figure_table(COUNT_HEADINGS, cells)
+
+
+def zone_table(rows: Iterable[ZoneRow]) -> str:
+    def cells(row: ZoneRow) -> tuple[str, ...]:
+        dwells = (
+            "-" if each is None else _duration(each) for each in (row["median_dwell"], row["longest_dwell"])
+        )
+        names = row["period"], row["camera"], row["zone"], row["label"]
+        return *names, _figure(row["visits"], row), *dwells, _figure(row["peak_occupancy"], row)
+
+    return _figure_table(ZONE_HEADINGS, [(cells(row), row) for row in rows])
+
+
+def _figure_table(headings: Sequence[str], lines: Sequence[tuple[Sequence[str], PeriodRow]]) -> str:
+    if any(row["incomplete"] for _, row in lines):
+        headings = [*headings, "INCOMPLETE"]
+    return format.table([headings, *([*map(_printable, cells), _outages(row)] for cells, row in lines)])
+
+
+def _figure(value: int, row: PeriodRow) -> str:
+    return "?" if row["incomplete"] and not value else str(value)
+
+
+def _outages(row: PeriodRow) -> str:
+    causes = {"not watched": row["offline_seconds"], "frames dropped": row["overloaded_seconds"]}
+    return ", ".join(f"{cause} for {_duration(seconds)}" for cause, seconds in causes.items() if seconds)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:g} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
 def _line(cells: tuple[str, ...], camera_width: int) -> str:
@@ -84,7 +124,8 @@ def _object_details(event: ObjectEvent) -> list[str]:
     details += [f"crossed {crossing['line']} {crossing['direction']}" for crossing in event["crossed"]]
     details += [state for state in ("stationary", "approaching", "interrupted", "clip") if event.get(state)]
     if event["end_time"] is not None:
-        details.append(f"after {event['end_time'] - event['start_time']:.1f} s")
+        at_least = "at least " if event.get("cut_short") or event.get("interrupted") else ""
+        details.append(f"after {at_least}{event['end_time'] - event['start_time']:.1f} s")
     return details
 
 

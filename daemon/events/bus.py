@@ -24,10 +24,11 @@ from sightd.daemon.events.protocol import HEARTBEAT_INTERVAL_S, MAX_REQUEST_BYTE
 from sightd.daemon.events.query import EventQuery
 from sightd.daemon.events.replay import ReplayServer
 from sightd.daemon.events.retention import DAY_S
+from sightd.daemon.events.sampler import CameraSampler
 from sightd.daemon.events.settings import EventSettings
 from sightd.daemon.events.store import PendingEvent
 from sightd.daemon.events.types import Event, StoredEvent
-from sightd.daemon.events.writer import EventWriter
+from sightd.daemon.events.writer import WRITE_DEADLINE_S, EventWriter
 from sightd.daemon.transport.context import SecureContext, is_local
 from sightd.daemon.transport.page_token import PageToken
 from sightd.models.errors import SightdError
@@ -67,7 +68,8 @@ class EventBus:
         self.query = EventQuery(state_dir)
         self.objects = ObjectQueries(state_dir)
         self.feedback = FeedbackStore(state_dir)
-        self.writer = EventWriter(state_dir, settings, self._send, self.emitters)
+        self.writer = EventWriter(state_dir, settings, self._send, self.emitters, errors.labels("events").inc)
+        self.sampler = CameraSampler(self.emitters, self.writer, errors.labels("events").inc)
         self.pending_images = PendingImages()
         self.metrics = EventMetrics(state_dir, self.emitters, self.writer)
         self._settings = settings
@@ -94,12 +96,16 @@ class EventBus:
         self._serving = [
             self._tasks.create_task(ReplayServer(self.state_dir, needs_token).serve(self._replay_socket)),
             self._tasks.create_task(self._send_heartbeats()),
+            self._tasks.create_task(self.sampler.sample_periodically()),
+            self._tasks.create_task(self.sampler.save_periodically()),
         ]
         return self
 
     async def __aexit__(self, *_: object) -> None:
         try:
             await self.finish()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.sampler.save(), WRITE_DEADLINE_S)
             await self.writer.close(self._writing)
             self._send_heartbeat()
         finally:
@@ -116,14 +122,18 @@ class EventBus:
     def add_camera(self, info: CameraInfo) -> CameraEmitter:
         encoder = ImageEncoder(info.name, self.pending_images, self._errors.labels("snapshot").inc)
         self.emitters[info.name] = CameraEmitter(info, self._send, self.writer, encoder)
+        self.emitters[info.name].offline_since = self.writer.outages_at_start.pop(info.id, None)
         return self.emitters[info.name]
 
     def remove_camera(self, name: str) -> None:
         self.emitters.pop(name).close()
 
-    async def publish(self, event: StoredEvent) -> None:
-        """Store and publish an event that no camera emits. Returns once it has been published."""
-        pending = PendingEvent(event)
+    async def publish(self, event: StoredEvent, jpeg: bytes | None = None) -> None:
+        """Store and publish an event that no camera emits, such as an alert with its picture.
+
+        Returns once it has been published.
+        """
+        pending = PendingEvent(event, jpeg=jpeg)
         self.writer.add(pending)
         while self.writer.is_unpublished(pending):  # for no longer than the writer's deadline
             await asyncio.sleep(POLL_INTERVAL_S)
@@ -159,7 +169,7 @@ class EventBus:
             "unnumbered": writer.unnumbered,
             "lost": writer.lost,
             "lines": [
-                {"camera": camera, "line": line, **writer.line_totals.of_line(camera, line)}
+                {"camera": camera, "line": line, **writer.line_totals.of_line(*emitter.info.line_key(line))}
                 for camera, emitter in self.emitters.items()
                 for line in emitter.info.lines
                 if writer.line_totals

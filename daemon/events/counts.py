@@ -1,41 +1,36 @@
 """Line crossings: summed in the same transaction as their events, and kept for ever."""
 
-import csv
-import io
 import math
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, tzinfo
+from itertools import product
 from pathlib import Path
-from typing import Literal, Self, TypedDict
+from typing import Self
 
+from sightd.daemon.events.figures import FigureQuery, PeriodRow, period_rows, to_csv
 from sightd.daemon.events.layout import COUNT_PERIOD_S, events_database, prepare_crossings
-from sightd.daemon.events.protocol import MAX_INTEGER
+from sightd.daemon.events.naming import camera_ids, read_identities
+from sightd.daemon.events.periods import Period, Span, period_at, quarter_start
 from sightd.daemon.events.query import Conditions
 from sightd.daemon.events.schema import parse_object
 from sightd.daemon.events.types import ObjectEvent
 
 CSV_COLUMNS = ("period", "camera", "line", "label", "direction", "count")
-FORMULA_PREFIXES = ("=", "+", "-", "@", "\t", "\r")
 DIRECTIONS = ("in", "out")
 
-Period = Literal["hour", "day"]
 CountKey = tuple[str, str, str, str]
 """Camera, line, label and direction."""
 
 
-class CountRow(TypedDict):
-    period: str
-    """The local day, `2027-01-31`, or hour, `2027-01-31 14:00`."""
-    start: float
-    """The period's start in Unix seconds."""
-    camera: str
+class CountRow(PeriodRow):
     line: str
     label: str
     direction: str
     count: int
+    """0 only in an incomplete period, where it means that none was seen."""
 
 
 def record_crossings(db: sqlite3.Connection, event: ObjectEvent) -> None:
@@ -43,7 +38,7 @@ def record_crossings(db: sqlite3.Connection, event: ObjectEvent) -> None:
         db.execute(
             "INSERT INTO crossings VALUES (?, ?, ?, ?, ?, 1) "
             "ON CONFLICT (period, camera, line, label, direction) DO UPDATE SET count = count + 1",
-            [_quarter_start(event["time"]), *key],
+            [quarter_start(event["time"]), *key],
         )
 
 
@@ -106,40 +101,45 @@ def read_counts(
     until: float | None = None,
     zone: tzinfo | None = None,
 ) -> list[CountRow]:
-    """Crossings from `since` to just before `until`, oldest first, by hour or day in `zone` (default: local).
+    """Crossings from `since` to just before `until`, oldest first, by periods in `zone` (default: local).
 
+    An incomplete period in which a line has no crossings gets rows with a count of 0.
     A quarter of an hour that `since` or `until` cuts is counted whole once retention has removed its events.
     """
-    first = 0 if since is None else _quarter_start(since)
-    stop = MAX_INTEGER if until is None else until
-    by_period: defaultdict[datetime, Counter[CountKey]] = defaultdict(Counter)
+    identities = read_identities(state_dir)
+    query = FigureQuery(by, camera_ids(identities, cameras), since, until, zone)
+    rows: list[CountRow] = []
     with events_database(state_dir).reading() as db:
         prepare_crossings(db)
-        for period, start, end in _periods(db, first, stop, by, zone):
-            counts = _sum_quarters(db, start, min(end, stop), cameras)
-            if since is not None and start < since:
-                counts -= _crossings_between(db, start, since)
-            if stop < end:
-                counts -= _crossings_between(db, stop, math.ceil(stop / COUNT_PERIOD_S) * COUNT_PERIOD_S)
-            by_period[period].update(counts)
-    return [row for period, counts in by_period.items() for row in _rows(period, by, counts)]
+        found: defaultdict[str, defaultdict[Span, dict[tuple[str, ...], int]]]
+        found = defaultdict(lambda: defaultdict(dict))
+        for period, counts in _count_by_period(db, query):
+            for (camera, *key), count in counts.items():
+                found[camera][period][tuple(key)] = count
+        for camera, usual_labels in _known_lines(db, query.cameras).items():
+            for period, row in period_rows(db, camera, found[camera], query, identities):
+                counted = found[camera][period]
+                if row["incomplete"]:
+                    uncrossed = usual_labels.keys() - {line for line, _, _ in counted}
+                    counted |= {
+                        (line, usual_labels[line], way): 0 for line, way in product(uncrossed, DIRECTIONS)
+                    }
+                rows += (
+                    {
+                        **row,
+                        "line": identities.shape_name("line", camera, line),
+                        "label": label,
+                        "direction": direction,
+                        "count": count,
+                    }
+                    for (line, label, direction), count in sorted(counted.items())
+                )
+    return sorted(rows, key=lambda row: (row["start"], row["camera"]))
 
 
 def counts_csv(rows: Iterable[CountRow]) -> str:
-    """CSV in which a spreadsheet finds no formula, and reads every name right."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(CSV_COLUMNS)
-    for row in rows:
-        names = (row["camera"], row["line"], row["label"])
-        quoted = (f"'{name}" if name.startswith(FORMULA_PREFIXES) else name for name in names)
-        writer.writerow([row["period"], *quoted, row["direction"], row["count"]])
-    # Excel reads UTF-8 only after a byte order mark, which other programs may take for part of a heading.
-    return text.getvalue() if text.getvalue().isascii() else f"\ufeff{text.getvalue()}"
-
-
-def _quarter_start(moment: float) -> int:
-    return int(moment // COUNT_PERIOD_S) * COUNT_PERIOD_S
+    """It has no column that could mark an outage, so it leaves out the rows that only do that."""
+    return to_csv(CSV_COLUMNS, (row for row in rows if row["count"]))
 
 
 def _crossings(event: ObjectEvent) -> Iterator[CountKey]:
@@ -153,26 +153,31 @@ def _crossings_between(db: sqlite3.Connection, since: float, until: float) -> Co
     return Counter(key for event in events if event for key in _crossings(event))
 
 
-def _periods(
-    db: sqlite3.Connection, first: int, stop: float, by: Period, zone: tzinfo | None
-) -> Iterator[tuple[datetime, int, int]]:
-    """Each local hour or day that has crossings, with the Unix times of its first such quarter and its end.
+def _count_by_period(db: sqlite3.Connection, query: FigureQuery) -> Iterator[tuple[Span, Counter[CountKey]]]:
+    """Each period that has crossings."""
+    since, until = query.span
+    next_quarter = "SELECT min(period) FROM crossings WHERE period >= ? AND period < ?"
+    end = quarter_start(since)
+    while (start := db.execute(next_quarter, [end, until]).fetchone()[0]) is not None:
+        period = period_at(start, query.by, query.zone)
+        end = period.end
+        counts = _sum_quarters(db, start, min(end, until), query.cameras)
+        if start < since:
+            counts -= _crossings_between(db, start, since)
+        if until < end:
+            counts -= _crossings_between(db, until, math.ceil(until / COUNT_PERIOD_S) * COUNT_PERIOD_S)
+        yield period, counts
 
-    The hour that is repeated when summer time ends is one period, like a day of 25 hours.
-    """
 
-    def period_of(quarter: int) -> datetime:
-        hour = datetime.fromtimestamp(quarter, zone).replace(minute=0, fold=0)
-        return hour if by == "hour" else hour.replace(hour=0)
-
-    query = "SELECT min(period) FROM crossings WHERE period >= ? AND period < ?"
-    end = first
-    while (start := db.execute(query, [end, stop]).fetchone()[0]) is not None:
-        period = period_of(start)
-        end = start
-        while period_of(end) == period:
-            end += COUNT_PERIOD_S
-        yield period, start, end
+def _known_lines(db: sqlite3.Connection, cameras: Sequence[str]) -> dict[str, dict[str, str]]:
+    """By camera and line, the label that has crossed it most."""
+    where = Conditions()
+    where.add_one_of("camera", cameras)
+    query = f"SELECT camera, line, label FROM crossings WHERE {where} GROUP BY 1, 2, 3 ORDER BY sum(count)"
+    known: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for camera, line, label in db.execute(query, where.values):
+        known[camera][line] = label
+    return known
 
 
 def _sum_quarters(
@@ -185,20 +190,3 @@ def _sum_quarters(
         f"SELECT camera, line, label, direction, sum(count) FROM crossings WHERE {where} GROUP BY 1, 2, 3, 4"
     )
     return Counter({row[:-1]: row[-1] for row in db.execute(query, where.values)})
-
-
-def _rows(period: datetime, by: Period, counts: Counter[CountKey]) -> list[CountRow]:
-    name = period.strftime("%Y-%m-%d %H:%M" if by == "hour" else "%Y-%m-%d")
-    start = period.timestamp()
-    return [
-        {
-            "period": name,
-            "start": start,
-            "camera": camera,
-            "line": line,
-            "label": label,
-            "direction": direction,
-            "count": count,
-        }
-        for (camera, line, label, direction), count in sorted(counts.items())
-    ]

@@ -12,10 +12,11 @@ import numpy as np
 
 from sightd.daemon.events.encoder import ImageEncoder
 from sightd.daemon.events.protocol import VERSION, header, state_of
-from sightd.daemon.events.snapshots import ImageRequest, ObjectImage
+from sightd.daemon.events.snapshots import ImageRequest, ObjectImage, needs_scene
 from sightd.daemon.events.store import PendingEvent
 from sightd.daemon.events.types import CameraEvent, FrameEvent, ObjectEvent, StoredEvent
 from sightd.daemon.events.writer import EventWriter
+from sightd.daemon.identities import CameraIdentity
 from sightd.pipeline.stream.types import FrameResult, ObjectChange
 from sightd.pipeline.video import Frame
 
@@ -35,6 +36,23 @@ class CameraInfo(NamedTuple):
     labels: tuple[str, ...]
     zones: tuple[str, ...] = ()
     lines: tuple[str, ...] = ()
+    identity: CameraIdentity | None = None
+
+    @property
+    def id(self) -> str:
+        return self.identity.id if self.identity else self.name
+
+    def line_key(self, line: str) -> tuple[str, str]:
+        """The ids by which a line's crossings are counted."""
+        return self.id, self.identity.shape_id("line", line) if self.identity else line
+
+
+class Positions(NamedTuple):
+    """Where the objects were in the last frame that had any."""
+
+    frame_size: tuple[int, int]
+    boxes: dict[int, list[float]]
+    """By object id, in source pixels."""
 
 
 @dataclass(eq=False)
@@ -54,6 +72,10 @@ class CameraEmitter:
         self.info = info
         """Replace it when a reload changes the labels, zones or lines."""
         self.is_online = False
+        self.offline_since: float | None = None
+        """Only while an outage lasts that began before this run of the daemon."""
+        self.is_overloaded = False
+        self.positions: Positions | None = None
         self.is_recording: Callable[[], bool] = lambda: False
         """Whether the camera records clips just now. Object events carry the answer as `clip`."""
         self.listeners: list[Callable[[ObjectEvent], None]] = []
@@ -73,13 +95,21 @@ class CameraEmitter:
         """Events that wait for their images, and those behind them."""
 
     def online(self, reason: str = "connected") -> None:
+        self.offline_since = None
         self._change_state("online", reason)
 
     def offline(self, reason: str) -> None:
         self._change_state("offline", reason)
 
+    def overloaded(self, is_overloaded: bool) -> None:
+        """While frames are being lost, the camera's figures are marked as incomplete."""
+        self.is_overloaded = is_overloaded
+
     def publish(self, frame: Frame, decoded_at: float, result: FrameResult) -> None:
         """Publish the events of one frame, which was decoded at the Unix time `decoded_at`."""
+        if result.detections or result.changes:
+            boxes = {each["track"]: each["box"] for each in result.detections if "track" in each}
+            self.positions = Positions(frame.source_size, boxes)
         if result.detections:
             self._send(self._frame_event(frame, decoded_at, result))
         for shot in result.best_shots:
@@ -88,15 +118,16 @@ class CameraEmitter:
             self._report(result.changes, decoded_at, frame)
         self._schedule_best_shots()
 
-    def report(self, changes: Iterable[ObjectChange]) -> None:
-        """Publish changes that come with no frame, such as those of `Scene.finish`."""
-        self._report(changes, time.time(), None)
+    def report(self, changes: Iterable[ObjectChange], cut_short: bool = False) -> None:
+        """Publish changes that come with no frame. `cut_short` is for those of a stream that has stopped."""
+        self._report(changes, time.time(), None, cut_short)
 
     def end_objects(self) -> None:
         """End every open object, as it was last reported."""
         now = round(time.time(), 6)
         states = [state_of(last) for last in self.objects.values()]
-        self.report(ObjectChange("end", {**state, "end_time": now, "crossed": []}) for state in states)
+        ends = [ObjectChange("end", {**state, "end_time": now, "crossed": []}) for state in states]
+        self.report(ends, cut_short=True)
 
     def close(self) -> None:
         """End every open object. No event waits for its image any longer."""
@@ -126,28 +157,27 @@ class CameraEmitter:
             "detections": list(result.detections),
         }
 
-    def _report(self, changes: Iterable[ObjectChange], moment: float, frame: Frame | None) -> None:
+    def _report(
+        self, changes: Iterable[ObjectChange], moment: float, frame: Frame | None, cut_short: bool = False
+    ) -> None:
         events: list[StoredEvent] = []
         images: list[tuple[Frame, ImageRequest]] = []
         for kind, state in changes:
             fields = {"type": kind, **header(self.info.name, moment), **state, "clip": self.is_recording()}
             event = cast(ObjectEvent, fields)
             self._correct_for_clock_steps(event)
-            if kind == "update" and frame and self._has_entered(event):
+            if kind == "end" and cut_short:
+                event["cut_short"] = True
+            if kind != "update" and event["id"] in self._best_shots:
+                images.append(self._best_shots.pop(event["id"]))
+            elif kind != "end" and frame and needs_scene(self.objects.get(event["id"]), event):
                 box = (np.reshape(event["box"], (2, 2)) / frame.source_scale).ravel().tolist()
                 images.append((frame, ImageRequest(event["id"], "entry", box)))
-            elif kind != "update" and event["id"] in self._best_shots:
-                images.append(self._best_shots.pop(event["id"]))
             self._remember(event)
             for listener in self.listeners:
                 listener(event)
             events.append(event)
         self._emit(events, images if self._encoder.backlog < MAX_ENCODER_BACKLOG else [])
-
-    def _has_entered(self, event: ObjectEvent) -> bool:
-        """Whether the object has just entered a zone or crossed a line, which is what alerts show."""
-        previous = self.objects.get(event["id"])
-        return bool(event["crossed"] or set(event["zones"]).difference(previous["zones"] if previous else ()))
 
     def _correct_for_clock_steps(self, event: ObjectEvent) -> None:
         """If the clock was set during the object's life, restate its times so that its duration is true."""
@@ -176,6 +206,8 @@ class CameraEmitter:
         by_frame: defaultdict[Frame, list[ImageRequest]] = defaultdict(list)
         for frame, request in images:
             by_frame[frame].append(request)
+        for event in events if self.info.id != self.info.name else ():
+            event["camera_id"] = self.info.id
         held = _HeldEvents(events, len(by_frame))
         for frame, requests in by_frame.items():
             self._encoder.submit(frame, requests, partial(self._on_encoded, held))

@@ -1,5 +1,6 @@
 """The tables of `events.db` and `marks.db`, in every version that was released."""
 
+import re
 import sqlite3
 from pathlib import Path
 
@@ -107,6 +108,49 @@ _EVENTS_1_AS_2 = f"""
     CREATE TEMP TABLE {_SCENES}
 """
 
+# From here on, columns hold the ids of cameras, zones and lines, which are the names that they had so far.
+# Retention touches none of these tables but `alert_images`.
+_ADDED_IN_3 = [
+    """
+    -- See `coverage.py`. Of the time before this table, it is not known whether a camera was watched.
+    CREATE TABLE coverage (
+        camera TEXT NOT NULL, since REAL NOT NULL, state TEXT NOT NULL, until REAL NOT NULL,
+        UNIQUE (camera, since, state)
+    );
+    INSERT INTO coverage SELECT name, 0, 'unknown', (julianday('now') - 2440587.5) * 86400
+    FROM names WHERE kind = 'camera'
+    """,
+    """
+    -- See `zones.py`. `dwells` has the seconds of each visit that began in that quarter of an hour.
+    CREATE TABLE zone_figures (
+        period INTEGER NOT NULL, camera TEXT NOT NULL, zone TEXT NOT NULL, label TEXT NOT NULL,
+        peak INTEGER NOT NULL, dwells BLOB NOT NULL, UNIQUE (period, camera, zone, label)
+    );
+    -- `inside_since` is null while the object is outside. `dwell` is as of `updated`.
+    CREATE TABLE open_visits (
+        object INTEGER NOT NULL, camera TEXT NOT NULL, zone TEXT NOT NULL, label TEXT NOT NULL,
+        entered REAL NOT NULL, inside_since REAL, dwell REAL NOT NULL, updated REAL NOT NULL,
+        UNIQUE (object, zone)
+    );
+    -- See `heat.py`.
+    CREATE TABLE heat (
+        period INTEGER NOT NULL, camera TEXT NOT NULL, label TEXT NOT NULL, cells BLOB NOT NULL,
+        UNIQUE (period, camera, label)
+    )
+    """,
+    """
+    -- The picture of the moment at which rules fired, which goes with the last of their alerts, `seq`.
+    CREATE TABLE alert_images (moment TEXT NOT NULL UNIQUE, seq INTEGER NOT NULL, jpeg BLOB NOT NULL);
+    CREATE INDEX alert_image_sizes ON alert_images (seq, length(jpeg))
+    """,
+    "CREATE TABLE kept (id INTEGER PRIMARY KEY)",
+]
+_EVENTS_3 = ";".join(_ADDED_IN_3)
+_EVENTS_2_AS_3 = ";".join(
+    statement.replace("CREATE TABLE", "CREATE TEMP TABLE")
+    for statement in re.findall(r"(?:CREATE TABLE|INSERT INTO coverage) [^;]*", _EVENTS_3)
+)
+
 _MARKS_1 = """
     CREATE TABLE marks (
         id INTEGER PRIMARY KEY, source TEXT NOT NULL, is_right INTEGER NOT NULL, body TEXT NOT NULL
@@ -122,7 +166,8 @@ _MARKS_1_AS_2 = f"CREATE TEMP TABLE {_SCENES}"
 
 def events_database(state_dir: Path) -> Database:
     remedy = "start or restart the daemon, which sets the file aside and keeps what is readable"
-    return Database(state_dir / "events.db", [_EVENTS_1, _EVENTS_2], {1: _EVENTS_1_AS_2}, remedy)
+    views = {1: f"{_EVENTS_1_AS_2}; {_EVENTS_2_AS_3}", 2: _EVENTS_2_AS_3}
+    return Database(state_dir / "events.db", [_EVENTS_1, _EVENTS_2, _EVENTS_3], views, remedy)
 
 
 def prepare_crossings(db: sqlite3.Connection) -> None:
@@ -138,6 +183,7 @@ def reconcile_objects(db: sqlite3.Connection) -> None:
     db.execute(f"INSERT OR IGNORE INTO object_summaries {_SUMMARIES_FROM_1}")
     for table, column in ("object_summaries", "id"), ("pictures", "object"), ("scenes", "object"):
         db.execute(f"DELETE FROM {table} WHERE {column} NOT IN (SELECT id FROM objects)")
+    db.execute("DELETE FROM open_visits WHERE object NOT IN (SELECT id FROM objects WHERE open)")
 
 
 def marks_database(state_dir: Path) -> Database:

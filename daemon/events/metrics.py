@@ -46,7 +46,7 @@ class EventMetrics:
         if totals := self.writer.line_totals:
             for camera, emitter in list(self.emitters.items()):
                 for line in emitter.info.lines:
-                    counts = totals.all_time(camera, line)
+                    counts = totals.all_time(*emitter.info.line_key(line))
                     for label, direction in product(set(emitter.info.labels), DIRECTIONS):
                         crossings.add_metric([camera, line, label, direction], counts[label, direction])
         return crossings

@@ -14,6 +14,7 @@ import numpy as np
 from sightd.daemon.events.database import DamagedFileError
 from sightd.daemon.events.feedback import FeedbackStore
 from sightd.daemon.events.layout import events_database, marks_database
+from sightd.daemon.events.naming import camera_ids, read_identities, with_current_camera, zone_ids_by_camera
 from sightd.daemon.events.protocol import MAX_INTEGER, encode
 from sightd.daemon.events.query import Conditions
 from sightd.daemon.events.schema import parse_box, parse_names, parse_object
@@ -36,6 +37,7 @@ class ObjectFilter:
     """Visited at any time."""
     rules: Sequence[str] = ()
     has_alert: bool = False
+    kept: bool = False
     mark: Literal["right", "wrong", "none"] | None = None
     since: float | None = None
     until: float | None = None
@@ -56,6 +58,10 @@ class ObjectRecord(TypedDict):
     """The alert rules that have fired for it."""
     right: bool | None
     """Its mark."""
+    kept: bool
+    """Whether retention leaves it alone."""
+    cut_short: bool
+    """Whether it ended only because the camera or the daemon stopped. It stayed at least this long."""
     expired: bool
     """Whether retention has removed it from the log, so that only its mark is left."""
     snapshot: ImageInfo | None
@@ -74,6 +80,7 @@ class Activity(TypedDict):
 
 class ObjectQueries:
     def __init__(self, state_dir: Path) -> None:
+        self._state_dir = state_dir
         self._log = events_database(state_dir)
         self._marks = marks_database(state_dir)
         self._feedback = FeedbackStore(state_dir)
@@ -135,10 +142,11 @@ class ObjectQueries:
             last = min(max(last, first), bins - 1)
             steps[camera][has_alert, first] += count
             steps[camera][has_alert, last + 1] -= count
+        identities = read_identities(self._state_dir)
         timelines = {}
         for camera in sorted(steps):
             without_alert, with_alert = steps[camera][:, :bins].cumsum(axis=1)
-            timelines[camera] = Activity(
+            timelines[identities.camera_name(camera)] = Activity(
                 objects=(without_alert + with_alert).tolist(), alerts=with_alert.tolist()
             )
         return timelines
@@ -182,14 +190,19 @@ class ObjectQueries:
             where.add("end_time ISNULL OR end_time >= ?", wanted.since)
         if wanted.until is not None:
             where.add("start_time < ?", wanted.until)
-        where.add_one_of("camera", wanted.cameras)
+        identities = read_identities(self._state_dir)
+        where.add_one_of("camera", camera_ids(identities, wanted.cameras))
         where.add_one_of("label COLLATE NOCASE", wanted.labels)
         if wanted.has_alert:
             where.add("rules NOTNULL")
-        for column, names in ("zones", wanted.zones), ("rules", wanted.rules):
+        if wanted.kept:
+            where.add("id IN kept")
+        zone_ids = {*wanted.zones}.union(*zone_ids_by_camera(identities, wanted.zones))
+        for column, names in ("zones", zone_ids), ("rules", wanted.rules):
             if names:  # a text search rules out most rows many times quicker than parsing their lists
                 where.add(" OR ".join([f"instr({column}, json_quote(?))"] * len(names)), *names)
-                where.add_list_has_any(column, names)
+        where.add_zones(wanted.zones, identities)
+        where.add_list_has_any("rules", wanted.rules)
         if wanted.mark:
             marks = self._feedback.verdicts()
             ids = [
@@ -206,37 +219,58 @@ class ObjectQueries:
         with suppress(DamagedFileError):  # the log is still worth showing, and marking reports the damage
             marks = self._feedback.verdicts(object_ids)
         query = """
-            SELECT id, source, body, rules FROM objects JOIN object_summaries USING (id)
+            SELECT id, source, body, rules, id IN kept FROM objects JOIN object_summaries USING (id)
             WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id DESC
         """
+        identities = read_identities(self._state_dir)
         return [
-            _record(db, event, source, parse_names(rules), marks.get(object_id))
-            for object_id, source, body, rules in db.execute(query, [encode(list(object_ids))]).fetchall()
+            _record(
+                db,
+                with_current_camera(event, identities),
+                source,
+                parse_names(rules),
+                marks.get(object_id),
+                bool(kept),
+            )
+            for object_id, source, body, rules, kept in db.execute(
+                query, [encode(list(object_ids))]
+            ).fetchall()
             if (event := parse_object(body))
         ]
 
     def _marked(self, where: Conditions, limit: int) -> list[ObjectRecord]:
         if not self._feedback.exists():
             return []
+        identities = read_identities(self._state_dir)
         with self._marks.reading() as db:
             query = f"SELECT source, body, is_right FROM marks WHERE {where} ORDER BY id DESC LIMIT ?"
             records = [
-                _record(db, event, source, [], bool(right))
+                _record(db, with_current_camera(event, identities), source, [], bool(right), kept=False)
                 for source, body, right in db.execute(query, [*where.values, limit]).fetchall()
                 if (event := parse_object(body))
             ]
         with self._log.reading() as db:
             for record in records:
-                query = "SELECT 1 FROM objects WHERE id = ?"
-                record["expired"] = not db.execute(query, [record["event"]["id"]]).fetchone()
+                query = "SELECT id IN kept FROM objects WHERE id = ?"
+                logged = db.execute(query, [record["event"]["id"]]).fetchone()
+                record["expired"] = not logged
+                record["kept"] = bool(logged and logged[0])
         return records
 
 
 def _record(
-    db: sqlite3.Connection, event: ObjectEvent, source: str, rules: list[str], right: bool | None
+    db: sqlite3.Connection, event: ObjectEvent, source: str, rules: list[str], right: bool | None, kept: bool
 ) -> ObjectRecord:
     record = ObjectRecord(
-        event=event, source=source, rules=rules, right=right, expired=False, snapshot=None, scene=None
+        event=event,
+        source=source,
+        rules=rules,
+        right=right,
+        kept=kept,
+        cut_short=bool(event.get("cut_short") or event.get("interrupted")),
+        expired=False,
+        snapshot=None,
+        scene=None,
     )
     query = "SELECT number, box FROM pictures WHERE object = ? ORDER BY number DESC LIMIT 1"
     for number, text in db.execute(query, [event["id"]]):

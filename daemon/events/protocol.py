@@ -43,7 +43,7 @@ def is_object_event(event: Event) -> TypeIs[ObjectEvent]:
 
 def state_of(event: ObjectEvent) -> ObjectState:
     """The event without its type and header."""
-    others = {"type", *header("", 0)}
+    others = {"type", "camera_id", "cut_short", *header("", 0)}
     return cast("ObjectState", {key: value for key, value in event.items() if key not in others})
 
 
@@ -51,6 +51,11 @@ def alert_event(rule: str, camera: str, time: float, message: str, cause: Object
     """An `alert` about the object of the event `cause`, or about the camera itself."""
     state = state_of(cause) if cause else None
     return {"type": "alert", **header(camera, time), "rule": rule, "message": message, "object": state}
+
+
+def alert_moment(alert: AlertEvent) -> str:
+    """The same for all alerts that one moment has fired, which share a picture."""
+    return f"{alert['time']}/{alert['object']['id'] if alert['object'] else ''}"
 
 
 def topic_of(event: Event) -> str:

@@ -4,14 +4,23 @@ import json
 import logging
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from sightd.daemon.events.layout import LATEST_SEQ, events_database
-from sightd.daemon.events.protocol import MAX_INTEGER, encode, is_object_event, topic_of
+from sightd.daemon.events.naming import (
+    camera_id_of,
+    camera_ids,
+    read_identities,
+    with_current_camera,
+    zone_ids_by_camera,
+)
+from sightd.daemon.events.protocol import MAX_INTEGER, alert_moment, encode, is_object_event, topic_of
 from sightd.daemon.events.schema import known_fields
-from sightd.daemon.events.types import ObjectEvent, StoredEvent
+from sightd.daemon.events.types import AlertEvent, ObjectEvent, StoredEvent
+from sightd.daemon.identities import Identities
 
 EVENTS_PER_READ = 1000
 """In one transaction: a long one would keep the write-ahead log from being reused."""
@@ -70,9 +79,28 @@ class Conditions:
             has_any = f"EXISTS (SELECT 1 FROM json_each({column}) WHERE value IN ({among}))"
             self.add(f"{column} NOTNULL AND json_valid({column}) AND {has_any}", *names)
 
+    def add_zones(self, names: Sequence[str], identities: Identities) -> None:
+        """The column `zones` has the id of one of these. It depends on the camera which id that is."""
+        groups = zone_ids_by_camera(identities, names)
+        others = Conditions()
+        others.add_list_has_any("zones", names)
+        tests = [others]
+        for ids, cameras in groups.items():
+            others.add(f"camera NOT IN ({', '.join('?' * len(cameras))})", *cameras)
+            if ids:
+                tests.append(Conditions())
+                tests[-1].add_one_of("camera", cameras)
+                tests[-1].add_list_has_any("zones", ids)
+        if names:
+            self.add(
+                " OR ".join(f"({test})" for test in tests),
+                *(value for test in tests for value in test.values),
+            )
+
 
 class EventQuery:
     def __init__(self, state_dir: Path) -> None:
+        self._state_dir = state_dir
         self._file = events_database(state_dir)
 
     def after(self, seq: int) -> ReplayBatch:
@@ -98,11 +126,25 @@ class EventQuery:
         return seq
 
     def names(self, kind: NameKind) -> list[str]:
-        """Every name of that kind that an event has had, sorted."""
+        """Of all things of that kind that an event has named, the current names, sorted."""
+        identities = read_identities(self._state_dir)
         with self._file.reading() as db:
-            return [
-                name for (name,) in db.execute("SELECT name FROM names WHERE kind = ? ORDER BY 1", [kind])
-            ]
+            stored = {name for (name,) in db.execute("SELECT name FROM names WHERE kind = ?", [kind])}
+        if kind == "camera":
+            return sorted(set(map(identities.camera_name, stored)))
+        if kind == "zone":
+            known = [pair for camera in identities.cameras.values() for pair in camera.zones.items()]
+            current = {name for name, zone_id in known if zone_id in stored}
+            return sorted(current | stored.difference(zone_id for _, zone_id in known))
+        return sorted(stored)
+
+    def alert_image(self, alert: AlertEvent) -> bytes | None:
+        """The JPEG of the moment at which it fired."""
+        with self._file.reading() as db:
+            row = db.execute(
+                "SELECT jpeg FROM alert_images WHERE moment = ?", [alert_moment(alert)]
+            ).fetchone()
+        return row[0] if row else None
 
     def search(self, wanted: EventFilter, limit: int | None = None) -> Iterator[StoredEvent]:
         """The events of `search_json`, parsed."""
@@ -114,26 +156,33 @@ class EventQuery:
         Unless types are given, an object that was already there at `since` is never left out: if none of its
         events in the period matches, the one that gave its state at `since` does.
         """
+        identities = read_identities(self._state_dir)
+        wanted = replace(wanted, cameras=camera_ids(identities, wanted.cameras))
         with self._file.reading() as db:
-            seqs = _matching_seqs(db, wanted, limit)
+            seqs = _matching_seqs(db, wanted, limit, identities)
             room = limit - len(seqs) if limit else MAX_INTEGER
             earlier: dict[int, str] = {}
             if wanted.since is not None and not wanted.types and room:
-                earlier = self._states_at(db, wanted.since, wanted)
+                earlier = self._states_at(db, wanted.since, wanted, identities)
             if earlier:
                 matched = {event["id"] for event, _ in self._read(db, seqs) if is_object_event(event)}
                 earlier = {object_id: body for object_id, body in earlier.items() if object_id not in matched}
         yield from list(earlier.values())[-room:]
         for start in range(0, len(seqs), EVENTS_PER_READ):
             with self._file.reading() as db:
-                bodies = [body for _, body in self._read(db, seqs[start : start + EVENTS_PER_READ])]
+                bodies = [
+                    _renamed(*row, identities)
+                    for row in self._read(db, seqs[start : start + EVENTS_PER_READ])
+                ]
             yield from bodies
 
     def _read(self, db: sqlite3.Connection, seqs: list[int]) -> Iterator[tuple[StoredEvent, str]]:
         query = "SELECT seq, body FROM events WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
         return self._intact(db.execute(query, [encode(seqs)]))
 
-    def _states_at(self, db: sqlite3.Connection, time: float, wanted: EventFilter) -> dict[int, str]:
+    def _states_at(
+        self, db: sqlite3.Connection, time: float, wanted: EventFilter, identities: Identities
+    ) -> dict[int, str]:
         """The last event before `time` of each object that was present then, where it matches, by its id."""
         where = _camera_and_label(wanted)
         where.add("start_time < ? AND (end_time ISNULL OR end_time >= ?)", time, time)
@@ -154,9 +203,9 @@ class EventQuery:
             if len(states) == len(starts):
                 break
         return {
-            state["id"]: body
+            state["id"]: _renamed(state, body, identities)
             for state, body in sorted(states.values(), key=lambda each: each[0]["seq"] or 0)
-            if not wanted.zones or set(wanted.zones) & set(state["zones"])
+            if not wanted.zones or _is_in_one_of(state, wanted.zones, identities)
         }
 
     def _intact(self, rows: Iterable[tuple[int, str]]) -> Iterator[tuple[StoredEvent, str]]:
@@ -167,6 +216,18 @@ class EventQuery:
                 log.warning("%s: skipping the event with seq %d, which is damaged", self._file.path, seq)
 
 
+def _renamed(event: StoredEvent, body: str, identities: Identities) -> str:
+    """The event's JSON, with its camera's current name."""
+    if with_current_camera(event, identities) is event:
+        return body
+    return encode(with_current_camera(json.loads(body), identities))
+
+
+def _is_in_one_of(event: ObjectEvent, zones: Sequence[str], identities: Identities) -> bool:
+    zone_id = partial(identities.shape_id, "zone", camera_id_of(event))
+    return not set(map(zone_id, zones)).isdisjoint(map(zone_id, event["zones"]))
+
+
 def _camera_and_label(wanted: EventFilter) -> Conditions:
     where = Conditions()
     where.add_one_of("camera", wanted.cameras)
@@ -174,10 +235,12 @@ def _camera_and_label(wanted: EventFilter) -> Conditions:
     return where
 
 
-def _matching_seqs(db: sqlite3.Connection, wanted: EventFilter, limit: int | None) -> list[int]:
+def _matching_seqs(
+    db: sqlite3.Connection, wanted: EventFilter, limit: int | None, identities: Identities
+) -> list[int]:
     where = _camera_and_label(wanted)
     where.add_one_of("type", wanted.types)
-    where.add_list_has_any("zones", wanted.zones)
+    where.add_zones(wanted.zones, identities)
     if wanted.since is not None or wanted.until is not None:
         where.add(
             "time >= ? AND time < ?", wanted.since or 0, MAX_INTEGER if wanted.until is None else wanted.until

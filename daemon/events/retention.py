@@ -16,6 +16,11 @@ EVENTS_PER_PASS = 100
 SCENES_PER_PASS = 20
 MAX_SCENE_FRACTION = 0.5
 """Of the size limit. Scenes are many times larger than everything else, and would crowd out the events."""
+NOT_KEPT = """
+    iif(json_valid(body), coalesce(json_extract(body, '$.id'), json_extract(body, '$.object.id'), 0), 0)
+    NOT IN kept
+"""
+"""Holds for an event that is not about a kept object."""
 
 log = logging.getLogger(__name__)
 
@@ -96,20 +101,21 @@ class EventRetention:
             self._saved_at = self._checked_at
 
     def _oldest(self) -> list[int]:
-        return self._select("SELECT seq FROM events ORDER BY seq")
+        return self._select(f"SELECT seq FROM events WHERE {NOT_KEPT} ORDER BY seq")
 
     def _expired(self, max_age_s: float) -> list[int]:
         """An event stamped by an unset clock, or in the future, is as old as the events that follow it."""
         now = self._clock.last_seen
         expired = self._select(
-            "SELECT seq FROM events WHERE time >= ? AND time < ? ORDER BY time",
+            f"SELECT seq FROM events WHERE time >= ? AND time < ? AND {NOT_KEPT} ORDER BY time",
             EARLIEST_REAL_TIME,
             now - max_age_s,
         )
         if not expired:
             return []
         misdated = self._select(
-            "SELECT seq FROM events WHERE (time < ? OR time > ?) AND +seq < ?",  # `+` makes it search by time
+            # `+` makes it search by time.
+            f"SELECT seq FROM events WHERE (time < ? OR time > ?) AND +seq < ? AND {NOT_KEPT}",
             EARLIEST_REAL_TIME,
             now + DAY_S,
             max(expired),
@@ -127,19 +133,31 @@ class EventRetention:
         with self._db:
             self._db.execute(f"DELETE FROM events WHERE {selected}", [encode(seqs)])
             self._db.execute(f"DELETE FROM objects WHERE open = 0 AND {selected}", [encode(seqs)])
-            # Those whose last event was lost to damage.
-            self._db.execute("DELETE FROM objects WHERE open = 0 AND seq < (SELECT min(seq) FROM events)")
+            self._db.execute(f"DELETE FROM alert_images WHERE {selected}", [encode(seqs)])
+            # What belongs to events that were lost to damage.
+            is_orphan = "seq < (SELECT min(seq) FROM events)"
+            self._db.execute(f"DELETE FROM objects WHERE open = 0 AND {is_orphan} AND id NOT IN kept")
+            self._db.execute(f"DELETE FROM alert_images WHERE {is_orphan}")
         self._db.executescript("PRAGMA incremental_vacuum")
         return True
 
     def _remove_scenes(self, max_bytes: float) -> bool:
-        query = "SELECT total(length(jpeg)) FROM scenes INDEXED BY scene_sizes"
-        if self._db.execute(query).fetchone()[0] <= max_bytes:
+        """The oldest scenes of objects, or the oldest pictures of alerts if those take more room."""
+        scene_bytes, alert_bytes = (
+            self._db.execute(f"SELECT total(length(jpeg)) FROM {table} INDEXED BY {index}").fetchone()[0]
+            for table, index in (("scenes", "scene_sizes"), ("alert_images", "alert_image_sizes"))
+        )
+        if scene_bytes + alert_bytes <= max_bytes:
             return False
-        with self._db:
-            self._db.execute(
-                "DELETE FROM scenes WHERE number IN (SELECT number FROM scenes ORDER BY number LIMIT ?)",
-                [SCENES_PER_PASS],
+        if scene_bytes >= alert_bytes:
+            oldest = "SELECT number FROM scenes WHERE object NOT IN kept ORDER BY number LIMIT ?"
+            query = f"DELETE FROM scenes WHERE number IN ({oldest})"
+        else:
+            oldest = (
+                f"SELECT seq FROM alert_images JOIN events USING (seq) WHERE {NOT_KEPT} ORDER BY 1 LIMIT ?"
             )
+            query = f"DELETE FROM alert_images WHERE seq IN ({oldest})"
+        with self._db:
+            removed = self._db.execute(query, [SCENES_PER_PASS]).rowcount
         self._db.executescript("PRAGMA incremental_vacuum")
-        return True
+        return removed > 0

@@ -9,6 +9,7 @@ import numpy as np
 
 from sightd.models.errors import SightdError
 from sightd.pipeline.detections import Image
+from sightd.pipeline.stream.types import ObjectState
 from sightd.pipeline.video import Frame
 
 MARGIN = 0.5
@@ -21,7 +22,7 @@ SCENE_QUALITY = 75
 OUTLINE_BGR = (0, 215, 255)
 
 ImageKind = Literal["best", "entry"]
-"""The object's best shot, or the frame in which it last entered a zone or crossed a line."""
+"""The object's best shot, or the frame of its last change that could fire an alert."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,13 @@ class ObjectImage(NamedTuple):
     scene: SceneImage
     snapshot: Snapshot | None
     """Only for a best shot."""
+
+
+def needs_scene(previous: ObjectState | None, state: ObjectState) -> bool:
+    """Whether a change could fire an alert, which is then to show this frame."""
+    if previous is None or state["crossed"] or (previous["stationary"] and not state["stationary"]):
+        return True
+    return any(state.get(key) != previous.get(key) for key in ("zones", "label", "identity"))
 
 
 def encode_images(frame: Frame, requests: Sequence[ImageRequest]) -> list[ObjectImage]:

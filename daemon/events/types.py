@@ -18,6 +18,8 @@ class _Header(TypedDict):
 
 class StoredHeader(_Header):
     camera: str
+    camera_id: NotRequired[str]
+    """The camera's lasting id, where a rename has made that differ from its name."""
     log: str | None
     """The event log's random id. Null, like `seq`, if the event was published before it was stored."""
     seq: int | None
@@ -32,6 +34,8 @@ class ObjectEvent(StoredHeader, ObjectState):
     """Whether the camera records a clip of the object."""
     interrupted: NotRequired[Literal[True]]
     """Only on an `end` that was written at start-up, after a crash."""
+    cut_short: NotRequired[Literal[True]]
+    """Only on an `end` that came because the camera or the daemon stopped. The visit may have gone on."""
 
 
 class CameraEvent(StoredHeader):

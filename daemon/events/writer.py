@@ -19,18 +19,19 @@ from typing import TypeVar
 
 from sightd.daemon.events.counts import LineTotals
 from sightd.daemon.events.database import error_code
-from sightd.daemon.events.protocol import header, is_object_event
+from sightd.daemon.events.protocol import alert_moment, header, is_object_event
 from sightd.daemon.events.retention import DAY_S, EventRetention
 from sightd.daemon.events.settings import EventSettings
 from sightd.daemon.events.snapshots import ObjectImage
 from sightd.daemon.events.store import EventStore, PendingEvent
 from sightd.daemon.events.supervisor import StoreSupervisor
-from sightd.daemon.events.types import GapEvent, StoredEvent
+from sightd.daemon.events.types import AlertEvent, GapEvent, StoredEvent
 from sightd.models.errors import SightdError
 
 WRITE_DEADLINE_S = 0.5
 RETRY_INTERVAL_S = 1.0
 PRUNE_INTERVAL_S = 1.0
+PRUNE_RETRY_INTERVAL_S = 5.0
 IDLE_PRUNE_INTERVAL_S = 5.0
 """While nothing is written, the log can't outgrow its limit."""
 CLOSE_TIMEOUT_S = 2.0
@@ -38,6 +39,9 @@ BATCH_SIZE = 500
 MAX_QUEUED_EVENTS = 20_000
 MAX_QUEUED_IMAGES = 300
 TEMPORARY_ERRORS = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+STORAGE_ERRORS = (sqlite3.Error, OSError, SightdError)
+MAX_CRASHES_PER_BATCH = 3
+"""After this many, events are stored singly, and one that still raises an exception is dropped."""
 
 T = TypeVar("T")
 
@@ -63,6 +67,7 @@ class EventWriter:
         settings: EventSettings,
         publish: Callable[[StoredEvent], None],
         cameras: Collection[str],
+        count_error: Callable[[], None],
     ) -> None:
         self.settings = settings
         self.log_id: str | None = None
@@ -77,6 +82,12 @@ class EventWriter:
         """What else the user should know: the log has lost events, or retention is waiting."""
         self.unnumbered = 0
         self.lost = 0
+        self.outages_at_start: dict[str, float] = {}
+        """Since when each camera had been offline, of those that were when the last run ended."""
+        self._count_error = count_error
+        self._crashes = 0
+        """How often in a row writing has raised an unexpected exception."""
+        self._logged_crashes: set[type[Exception]] = set()
         self._publish = publish
         self._cameras = cameras
         self._supervisor = StoreSupervisor(state_dir)
@@ -107,13 +118,22 @@ class EventWriter:
         """Those still waiting for the disk, oldest first. Any thread may ask."""
         return list(self._images)
 
+    def unsaved_alert_image(self, alert: AlertEvent) -> bytes | None:
+        """Its picture, while that is waiting for the disk. Any thread may ask."""
+        for event, _, jpeg in self._queue.copy():
+            if jpeg and event["type"] == "alert" and alert_moment(event) == alert_moment(alert):
+                return jpeg
+        return None
+
     def open(self) -> None:
         """Refuse a log that is out of reach or from a newer release, but start without one on a full disk."""
         path = self._supervisor.file.path
         try:
             self._supervisor.inspect()
             self._is_marked_unsaved = bool(self._supervisor.losses)
-            self._copy_state(self._supervisor.run(lambda store: store))
+            store = self._supervisor.run(lambda store: store)
+            self._copy_state(store)
+            self.outages_at_start = store.outages_at_start
         except OSError as error:
             raise SightdError(f"cannot open {path}: {error.strerror}") from error
         except sqlite3.Error as error:
@@ -149,10 +169,11 @@ class EventWriter:
                 has_written = bool(self._queue or self._images)
                 await self._write_batch()
                 if started >= prune_at and not self._is_closing:
-                    has_pruned = await self._on_disk(self._prune)
+                    prune_at = started + PRUNE_RETRY_INTERVAL_S  # should it fail, writing goes on
+                    has_pruned = await self.on_disk(self._prune)
                     prune_at = 0 if has_pruned else started + PRUNE_INTERVAL_S
-            except (sqlite3.Error, OSError, SightdError) as error:
-                self._begin_outage(str(error))
+            except Exception as error:  # noqa: BLE001
+                self._begin_outage(self._describe_failure(error))
                 await asyncio.sleep(RETRY_INTERVAL_S)
                 continue
             if self.error and len(self._queue) < BATCH_SIZE and loop.time() - started < WRITE_DEADLINE_S:
@@ -201,14 +222,25 @@ class EventWriter:
         return True
 
     async def _write_batch(self) -> None:
-        batch = list(islice(self._queue, BATCH_SIZE))
+        is_suspect = self._crashes >= MAX_CRASHES_PER_BATCH
+        batch = list(islice(self._queue, 1 if is_suspect else BATCH_SIZE))
         # An image can be stored only once its object is.
-        images = list(self._images) if len(batch) == len(self._queue) else []
+        images = list(self._images) if len(batch) == len(self._queue) and not (is_suspect and batch) else []
         if not (batch or images):
             if self.error:
-                await self._on_disk(EventStore.probe)
+                await self.on_disk(EventStore.probe)
             return
-        stored = await self._on_disk(lambda store: store.append(batch, images))
+        try:
+            stored = await self.on_disk(lambda store: store.append(batch, images))
+        except Exception as error:
+            if _is_storage_error(error):
+                raise
+            self._crashes += 1
+            if not is_suspect:
+                raise
+            self._drop(batch, images, self._describe_failure(error))
+            return
+        self._crashes = self._crashes if is_suspect and len(self._queue) > len(batch) else 0
         for _ in images:
             self._images.popleft()
         for event in stored:
@@ -217,13 +249,35 @@ class EventWriter:
                 self._unpublished.popleft()
                 self._publish(event)
 
+    def _drop(self, batch: list[PendingEvent], images: list[ObjectImage], reason: str) -> None:
+        """Give up what can't be stored, or it would block all that follows."""
+        self._begin_outage(reason)
+        for _ in images:
+            self._images.popleft()
+        for event, _, _ in batch:
+            self._queue.popleft()
+            log.error("dropping an event of type %s, which cannot be stored", event["type"])
+            if event["type"] != "gap":
+                self._note_outage(event).lost += 1
+                self.lost += 1
+
+    def _describe_failure(self, error: Exception) -> str:
+        if _is_storage_error(error):
+            return str(error)
+        self._count_error()
+        if type(error) not in self._logged_crashes:
+            self._logged_crashes.add(type(error))
+            log.error("internal error in the event log", exc_info=error)
+        return f"internal error ({type(error).__name__}); the daemon's log has the details"
+
     def _prune(self, store: EventStore) -> bool:
         settings = self.settings
         has_pruned = store.retention.prune(settings.retention_days * DAY_S, settings.retention_gb * 1e9)
         self.size_bytes = store.retention.size()
         return has_pruned
 
-    async def _on_disk(self, action: Callable[[EventStore], T]) -> T:
+    async def on_disk(self, action: Callable[[EventStore], T]) -> T:
+        """Run something on the one thread and connection that write to the log."""
         running = self._disk_thread.submit(self._supervisor.run, lambda store: (action(store), store))
         result, store = await asyncio.wrap_future(running)
         self._copy_state(store)
@@ -253,12 +307,16 @@ class EventWriter:
     def _publish_unnumbered(self, event: StoredEvent, is_lost: bool) -> None:
         self._publish(event)
         if event["type"] != "gap":
-            outage = self._outages.setdefault(event["camera"], _Outage(event["time"], event["time"]))
-            outage.until = event["time"]
+            outage = self._note_outage(event)
             outage.unnumbered += 1
             outage.lost += is_lost
             self.unnumbered += 1
             self.lost += is_lost
+
+    def _note_outage(self, event: StoredEvent) -> _Outage:
+        outage = self._outages.setdefault(event["camera"], _Outage(event["time"], event["time"]))
+        outage.until = max(outage.until, event["time"])
+        return outage
 
     def _end_outage(self) -> None:
         reason = self.error or ""
@@ -302,3 +360,9 @@ class EventWriter:
         if is_unsaved != self._is_marked_unsaved and not self._is_closing:
             self._is_marked_unsaved = is_unsaved
             self._marker_thread.submit(self._supervisor.mark_unsaved, is_unsaved)
+
+
+def _is_storage_error(error: Exception) -> bool:
+    """SQLite also raises these when it is given a wrong value, which no waiting will mend."""
+    is_wrong_value = isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError | sqlite3.DataError)
+    return isinstance(error, STORAGE_ERRORS) and not is_wrong_value

@@ -32,7 +32,7 @@ def crossings(topics: Topics, emitters: Iterable[CameraEmitter], context: SinkCo
     states = {}
     for info in (emitter.info for emitter in emitters):
         for line in info.lines:
-            for (span, sums), direction in product(totals.of_line(info.name, line).items(), DIRECTIONS):
+            for (span, sums), direction in product(totals.of_line(*info.line_key(line)).items(), DIRECTIONS):
                 states[topics.crossings(info.name, line, direction, span)] = str(sums[direction])
     return states
 

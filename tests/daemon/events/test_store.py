@@ -26,7 +26,13 @@ def test_objects_left_open_are_ended_once_at_the_next_start(store, tmp_path):
     for _ in range(2):
         EventStore(tmp_path).close()
     *_, update, end = (json.loads(body) for _, body in EventQuery(tmp_path).after(0).events)
-    assert end == update | {"type": "end", "seq": 5, "end_time": update["time"], "interrupted": True}
+    assert end == update | {
+        "type": "end",
+        "seq": 5,
+        "end_time": update["time"],
+        "interrupted": True,
+        "cut_short": True,
+    }
     SCHEMA.validate(end)
 
 

@@ -1,5 +1,6 @@
 """A slow disk is one whose write lock the test holds; a full disk is a real one."""
 
+import sqlite3
 import subprocess
 import time
 from contextlib import suppress
@@ -41,6 +42,33 @@ def test_a_slow_disk_delays_no_event_and_loses_nothing(running, tmp_path, caplog
     assert [event["type"] for event in running.stored()] == ["new", "end", "new", "end", "gap"]
     assert running.bus.objects.snapshot(object_id)
     assert "without a seq" in caplog.text
+
+
+@pytest.mark.parametrize("error", [KeyError("hush"), sqlite3.IntegrityError("NOT NULL")])
+def test_an_event_that_raises_an_exception_costs_only_itself(running, monkeypatch, caplog, error):
+    def fail_for_faces(db, event):
+        if event["label"] == "face":
+            raise error
+
+    monkeypatch.setattr("sightd.daemon.events.store.record_crossings", fail_for_faces)
+    monkeypatch.setattr("sightd.daemon.events.writer.RETRY_INTERVAL_S", 0.01)
+    running.emit("new", label="face")
+    person = running.visit()
+    wait_until(lambda: any(event["type"] == "gap" for event in running.stored()), "the gap")
+    stored = running.stored()
+    assert [event["id"] for event in stored if "id" in event] == [person, person]
+    assert [event["lost"] for event in stored if event["type"] == "gap"] == [1]
+    assert running.bus.objects.snapshot(person)
+    assert (running.status()["lost"], caplog.text.count("internal error in the event log")) == (1, 1)
+    assert running.errors("events") > 0
+
+
+def test_an_exception_in_retention_stops_no_event(running, monkeypatch):
+    monkeypatch.setattr("sightd.daemon.events.retention.EventRetention.prune", lambda *_: 1 / 0)
+    monkeypatch.setattr("sightd.daemon.events.writer.RETRY_INTERVAL_S", 0.01)
+    wait_until(lambda: running.visit() and running.errors("events"), "the exception")
+    visitor = running.visit()
+    assert visitor in [event.get("id") for event in running.stored()]
 
 
 def test_one_slow_write_gets_its_gap_without_waiting_for_another_event(running, tmp_path, subscribe):

@@ -21,6 +21,8 @@ FROM python
 COPY --from=build /opt/sightd /opt/sightd
 RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin sightd \
     && install -d -o sightd -g sightd -m 700 /var/lib/sightd /var/cache/sightd
+# As a link, it would let a mount of the host's time zone replace the zone UTC itself.
+RUN cp --remove-destination /usr/share/zoneinfo/Etc/UTC /etc/localtime
 # Kernels are compiled for the host's CPU at the first start, so they can't be part of the image.
 ENV PATH=/opt/sightd/bin:/usr/sbin:/usr/bin:/sbin:/bin \
     STATE_DIRECTORY=/var/lib/sightd \

@@ -11,9 +11,9 @@ services:
       - /etc/localtime:/etc/localtime:ro # alert hours and daily counts are in local time
       - state:/var/lib/sightd
       - cache:/var/cache/sightd
-    # For a webcam:
+    # For a webcam, with the number that `stat -c %g /dev/video0` prints. A group's name would be the image's.
     # devices: [/dev/video0]
-    # group_add: [video]
+    # group_add: ["44"]
     init: true
     stop_grace_period: 15s
     read_only: true

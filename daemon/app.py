@@ -81,8 +81,6 @@ class Daemon:
                 config = await asyncio.to_thread(self._read_config)
                 key = config.read_key()
                 check_reloadable(self.config, config, self._context.key, key)
-                if self._page:
-                    self._page.load_certificate()
                 check = partial(check_rules, config.alerts, config.cameras)
                 changes = await self.cameras.configure(config.cameras, check=check)
             except SightdError as error:
@@ -91,6 +89,8 @@ class Daemon:
                 raise
             self.config = config
             self._context.key = key
+            if self._page and config.web:
+                self._page.configure(config.web)
             await self._apply_settings()
         self.metrics.reloads.labels("applied").inc()
         log.info("reloaded: %s", describe_changes(changes))
@@ -189,6 +189,7 @@ class Daemon:
             "status": control.as_command(self.status),
             "health": control.as_command(self.health),
             "reload": self.reload,
+            "page": control.as_command(list),  # no links, unless the page is served
             **camera_commands(self.cameras),
             **self._alerts.commands,
             **self._finetune.commands,

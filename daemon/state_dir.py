@@ -3,10 +3,11 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sightd.models.errors import SightdError
+from sightd.models.files import atomic_write
 
 SYSTEM_FOLDER = Path("/var/lib/sightd")
 MAX_SOCKET_PATH_BYTES = 100
@@ -29,6 +30,13 @@ def folders_to_try(explicit: Path | None) -> list[Path]:
         return [default_folder(), SYSTEM_FOLDER]
     except SightdError:
         return [SYSTEM_FOLDER]
+
+
+def write_secret(path: Path, text: str) -> None:
+    """For the folder's owner only, which is the service also when root runs the command."""
+    atomic_write(path, text.encode(), mode=0o600)
+    with suppress(OSError):  # some file systems have neither owners nor modes
+        os.chown(path, path.parent.stat().st_uid, -1, follow_symlinks=False)
 
 
 @contextmanager

@@ -22,7 +22,8 @@ def check_config(path: Path, probe: bool) -> list[CameraReport]:
     config = load_config(path)
     config.read_key()
     specs = load_specs(config.cameras, config.state_dir)
-    for warning in check_rules(config.alerts, config.cameras, specs):
+    web_warnings = config.web.warnings() if config.web else []
+    for warning in *web_warnings, *check_rules(config.alerts, config.cameras, specs):
         log.warning("%s", warning)
     reports = {
         name: {

@@ -1,6 +1,8 @@
 """`sightd page`."""
 
 import json
+import logging
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -8,6 +10,7 @@ import typer
 from sightd.daemon.cli.options import AsJson, StateDir
 from sightd.models.errors import SightdError
 
+log = logging.getLogger(__name__)
 app = typer.Typer()
 
 
@@ -20,11 +23,22 @@ def page(
     as_json: AsJson = False,
 ) -> None:
     """Print the link to the daemon's page."""
-    from sightd.daemon.transport.control import call
+    from sightd.daemon.transport.control import NoDaemonError, call, find_state_dir
+    from sightd.daemon.transport.page_token import renew_token
 
-    if "page" not in call(state_dir, "status")["addresses"]:
+    links: list[str] = []
+    if new_token:
+        state_dir = find_state_dir(state_dir)
+        renew_token(state_dir)
+        with suppress(NoDaemonError):
+            links = call(state_dir, "page")
+        if not links:
+            log.info(
+                "replaced the token in %s; `sightd page` prints the link once a daemon serves it", state_dir
+            )
+    elif not (links := call(state_dir, "page")):
         raise SightdError(
             "the daemon serves no page; start it with --web HOST:PORT, or set web in the config"
         )
-    links = call(state_dir, "page", renew=new_token)
-    print(json.dumps({"links": links}) if as_json else "\n".join(links))
+    if links or as_json:
+        print(json.dumps({"links": links}) if as_json else "\n".join(links))

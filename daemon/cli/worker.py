@@ -1,7 +1,6 @@
 """`sightd worker` and its keys."""
 
 import json
-import logging
 import signal
 import sys
 from pathlib import Path
@@ -12,7 +11,6 @@ import typer
 from sightd.daemon.cli.options import AsJson, KeyFile
 from sightd.models.errors import SightdError
 
-log = logging.getLogger(__name__)
 app = typer.Typer()
 
 
@@ -42,15 +40,13 @@ def keys(
     clients: Annotated[
         list[str], typer.Argument(metavar="NAME...", help="Workers and subscribers to admit.")
     ],
+    role: Annotated[
+        Literal["subscriber", "worker"],
+        typer.Option(help="A subscriber reads events; a worker receives every camera's video."),
+    ],
     folder: Annotated[
         Path, typer.Option("--dir", readable=False, help="Where the key files are kept.")
     ] = Path(),
-    role: Annotated[
-        Literal["subscriber", "worker"] | None,
-        typer.Option(
-            help="A subscriber reads events; a worker receives frames. By default a key can be both."
-        ),
-    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make the keys that other machines need to connect.
@@ -62,5 +58,3 @@ def keys(
 
     paths = [str(path) for path in make_keys(folder, clients, role)]
     print(json.dumps({"files": paths}) if as_json else "\n".join(paths))
-    if role is None:
-        log.warning("without --role, a key can both read events and receive video frames as a worker")

@@ -63,6 +63,18 @@ def call(state_dir: Path | None, command: str, *, timeout: float = 10, **argumen
     raise NoDaemonError(f"no daemon is running in {' or '.join(map(str, folders))}; try --state-dir")
 
 
+def find_state_dir(explicit: Path | None) -> Path:
+    """For a command that needs no daemon: the folder of one that runs, or else the first that exists."""
+    folders = folders_to_try(explicit)
+    if not explicit:
+        with suppress(NoDaemonError):
+            return Path(call(None, "status")["state_dir"])
+    for folder in folders:
+        if folder.is_dir():
+            return folder
+    raise SightdError(f"there is no state folder {' or '.join(map(str, folders))}; try --state-dir")
+
+
 @asynccontextmanager
 async def serve_commands(
     state_dir: Path, commands: Mapping[str, Command], on_exception: Callable[[], None] = lambda: None

@@ -45,7 +45,7 @@ class DaemonKey(_KeyFile):
     subscribers: dict[str, Key] = {}
     workers: dict[str, Key] = {}
     allow: dict[str, Key] = {}
-    """Clients that have both roles."""
+    """Clients that have both roles, from releases in which the role could be left out."""
 
     def clients(self, role: Role) -> set[str]:
         table = self.workers if role == "worker" else self.subscribers
@@ -66,11 +66,8 @@ class ClientKey(_KeyFile):
     """The daemon's public key."""
 
 
-def make_keys(folder: Path, clients: list[str], role: Role | None = None) -> list[Path]:
-    """Write a key for each new client, admit them in `daemon.key`, and return the paths.
-
-    Without a `role`, the keys have both.
-    """
+def make_keys(folder: Path, clients: list[str], role: Role) -> list[Path]:
+    """Write a key for each new client, admit them in `daemon.key`, and return the paths."""
     daemon_path = folder / "daemon.key"
     paths = {name: folder / f"{name}.key" for name in clients}
     try:
@@ -84,11 +81,11 @@ def make_keys(folder: Path, clients: list[str], role: Role | None = None) -> lis
     except OSError as error:
         raise SightdError(f"cannot write to {folder}: {error.strerror}") from error
     daemon = DaemonKey.model_validate(_new_pair()) if is_new else DaemonKey.read(daemon_path)
-    tables = {"subscriber": daemon.subscribers, "worker": daemon.workers, None: daemon.allow}
+    tables = {"subscriber": daemon.subscribers, "worker": daemon.workers}
     for name, path in paths.items():
         client = ClientKey(**_new_pair(), daemon=daemon.public)
         client.write(path)
-        for table in tables.values():
+        for table in *tables.values(), daemon.allow:
             table.pop(name, None)
         tables[role][name] = client.public
     daemon.write(daemon_path)

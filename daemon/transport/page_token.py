@@ -5,8 +5,8 @@ import re
 import secrets
 from pathlib import Path
 
+from sightd.daemon.state_dir import write_secret
 from sightd.models.errors import SightdError
-from sightd.models.files import atomic_write
 
 log = logging.getLogger(__name__)
 
@@ -30,26 +30,26 @@ def read_token(state_dir: Path) -> str | None:
     return text
 
 
+def renew_token(state_dir: Path) -> str:
+    text = secrets.token_urlsafe(TOKEN_BYTES)
+    write_secret(state_dir / TOKEN_FILE, f"{text}\n")
+    return text
+
+
 class PageToken:
     """Kept in the state folder, so that bookmarks and open pages outlive a restart."""
 
     def __init__(self, state_dir: Path) -> None:
-        self._path = state_dir / TOKEN_FILE
+        self._state_dir = state_dir
         stored = read_token(state_dir)
-        self.text = stored or secrets.token_urlsafe(TOKEN_BYTES)
-        if not stored:
-            try:
-                self._store(self.text)
-            except SightdError as error:  # a full disk doesn't stop the daemon
-                log.warning("the page's token will change with the next start: %s", error)
+        try:
+            self.text = stored or renew_token(state_dir)
+        except SightdError as error:  # a full disk doesn't stop the daemon
+            self.text = secrets.token_urlsafe(TOKEN_BYTES)
+            log.warning("the page's token will change with the next start: %s", error)
 
     def verify(self, given: str) -> bool:
         return given.isascii() and secrets.compare_digest(given, self.text)
 
-    def renew(self) -> None:
-        text = secrets.token_urlsafe(TOKEN_BYTES)
-        self._store(text)
-        self.text = text
-
-    def _store(self, text: str) -> None:
-        atomic_write(self._path, f"{text}\n".encode(), mode=0o600)
+    def reread(self) -> None:
+        self.text = read_token(self._state_dir) or self.text

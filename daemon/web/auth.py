@@ -51,7 +51,7 @@ async def add_security_headers(_: web.Request, response: web.StreamResponse) -> 
 
 
 def page_links(scheme: str, address: Address, token: str) -> list[str]:
-    return [f"{scheme}://{Address(host, address.port)}/{token}/" for host in _reachable_hosts(address.host)]
+    return [f"{scheme}://{Address(host, address.port)}/{token}/" for host in reachable_hosts(address.host)]
 
 
 def _is_from_another_site(request: web.Request) -> bool:
@@ -65,7 +65,7 @@ def _is_from_another_site(request: web.Request) -> bool:
     return "Origin" in headers and headers["Origin"].partition("://")[2] != request.host
 
 
-def _reachable_hosts(host: str) -> list[str]:
+def reachable_hosts(host: str) -> list[str]:
     """A wildcard is no use in a link, so it is replaced by each of the machine's addresses."""
     family = {"0.0.0.0": socket.AF_INET, "::": socket.AF_INET6}.get(host)
     if not family:

@@ -1,6 +1,5 @@
 """The page's server. It runs no task or timer unless a browser is connected."""
 
-import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from sightd.daemon.http import serve_http
 from sightd.daemon.transport.control import Command
 from sightd.daemon.transport.page_token import PageToken
 from sightd.daemon.web.alerts import AlertRoutes, AlertRules
-from sightd.daemon.web.auth import add_security_headers, page_links, require_token
+from sightd.daemon.web.auth import add_security_headers, page_links, reachable_hosts, require_token
 from sightd.daemon.web.cameras import CameraRoutes
 from sightd.daemon.web.clips import ClipRoutes
 from sightd.daemon.web.counts import CountRoutes
@@ -23,6 +22,7 @@ from sightd.daemon.web.objects import ObjectRoutes
 from sightd.daemon.web.requests import DiskExecutor, confine_errors
 from sightd.daemon.web.settings import WebSettings
 from sightd.daemon.web.static_files import static_routes
+from sightd.daemon.web.tls import ServerTls
 
 MAX_REQUEST_BYTES = 1 << 20
 STDOUT = 1
@@ -47,7 +47,8 @@ class PageServer:
         self._services = services
         self._address: Address = settings.address
         self._token = PageToken(services.cameras.state_dir)
-        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER) if settings.cert_file else None
+        hosts = reachable_hosts(settings.address.host)
+        self._tls = ServerTls(services.cameras.state_dir, hosts) if settings.uses_tls else None
         self._disk = DiskExecutor()
         self._learning = LearningRoutes(services.cameras, services.finetuning, services.count_exception)
         self._camera_routes = CameraRoutes(
@@ -57,11 +58,12 @@ class PageServer:
     @asynccontextmanager
     async def serve(self) -> AsyncIterator[str]:
         """Prints the link, and yields the address without the token, which is fit for logs."""
-        self.load_certificate()
+        self.configure(self._settings)
         async with AsyncExitStack() as stack:
             stack.callback(self._disk.close)
             stack.push_async_callback(self._learning.close)
-            server = serve_http(self._application(), self._settings.address, "the page", self._tls)
+            tls = self._tls.listener if self._tls else None
+            server = serve_http(self._application(), self._settings.address, "the page", tls)
             self._address = await stack.enter_async_context(server)
             # More people may read a service's journal than its state folder.
             is_public = systemd.is_journal(STDOUT)
@@ -69,10 +71,11 @@ class PageServer:
                 print(f"Live page: {link}", flush=True)
             yield str(self._address)
 
-    def load_certificate(self) -> None:
+    def configure(self, settings: WebSettings) -> None:
         """Also after a renewal: new connections get the certificate that is in the files now."""
         if self._tls:
-            self._settings.load_certificate(self._tls)
+            self._tls.load(settings)
+        self._settings = settings
 
     def _application(self) -> web.Application:
         cameras = self._services.cameras
@@ -97,8 +100,9 @@ class PageServer:
     def _links(self) -> list[str]:
         return page_links("https" if self._tls else "http", self._address, self._token.text)
 
-    async def _page_command(self, renew: bool) -> list[str]:
-        if renew:
-            self._token.renew()
+    async def _page_command(self) -> list[str]:
+        earlier = self._token.text
+        self._token.reread()
+        if self._token.text != earlier:
             await self._camera_routes.close_streams()
         return self._links()

@@ -1,44 +1,50 @@
 """The config's `web` table."""
 
-import ssl
-from typing import Any, NoReturn, Self
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
 from sightd.daemon.config_fields import Credential, HostPort, Table
+from sightd.daemon.transport.context import is_local
+from sightd.daemon.web.certificate import load_context, read_certificate, validity_warning
 from sightd.models.errors import SightdError
+
+
+def _check_public_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url.strip(), re.IGNORECASE):
+        raise ValueError("expected the page's address without its token, such as https://home.example")
+    return url.strip().rstrip("/")
 
 
 class WebSettings(Table):
     """A table, or just the address."""
 
     address: HostPort
+    public_url: Annotated[str, AfterValidator(_check_public_url)] | None = None
+    """The base of links in alerts."""
+    tls: bool | None = None
+    """By default, on with a certificate or an address that other machines can reach."""
     cert_file: Credential | None = None
-    """A PEM certificate, followed by any intermediate ones. With it, the page is served over HTTPS only."""
+    """A PEM certificate, followed by any intermediate ones. Without it, sightd makes one."""
     key_file: Credential | None = None
     """The certificate's private key, unless that is in the same file."""
 
-    def load_certificate(self, context: ssl.SSLContext) -> None:
-        """Raises SightdError."""
-        if not self.cert_file:
-            return
-        key_file = self.key_file or self.cert_file
+    @property
+    def uses_tls(self) -> bool:
+        if self.tls is not None:
+            return self.tls
+        return bool(self.cert_file) or not is_local(f"tcp://{self.address}")
 
-        def refuse_passphrase() -> NoReturn:  # OpenSSL would wait for one on the terminal
-            raise SightdError(f"{key_file} is encrypted; store the key without a passphrase")
+    @property
+    def certificate_files(self) -> tuple[Path, Path] | None:
+        return (self.cert_file, self.key_file or self.cert_file) if self.cert_file else None
 
-        for path in self.cert_file, key_file:  # the ssl module doesn't say which file it could not open
-            try:
-                path.open("rb").close()
-            except OSError as error:
-                raise SightdError(f"cannot read {path}: {error.strerror}") from None
-        try:
-            context.load_cert_chain(self.cert_file, key_file, refuse_passphrase)
-        except ssl.SSLError as error:
-            if error.reason in ("KEY_VALUES_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
-                raise SightdError(f"{key_file} is not the key of the certificate {self.cert_file}") from None
-            problem = f"expected a PEM certificate in {self.cert_file} and its PEM key in {key_file}"
-            raise SightdError(f"{problem} ({error.reason})" if error.reason else problem) from None
+    def warnings(self) -> list[str]:
+        certificate = read_certificate(self.cert_file) if self.cert_file else None
+        warning = validity_warning(certificate) if certificate else None
+        return [f"web.cert_file: {warning}"] if warning else []
 
     @model_validator(mode="before")
     @classmethod
@@ -49,9 +55,11 @@ class WebSettings(Table):
     def _check_certificate(self) -> Self:
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
-        if self.cert_file:
+        if self.certificate_files:
+            if not self.uses_tls:
+                raise ValueError("cert_file is not used with tls = false")
             try:
-                self.load_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+                load_context(*self.certificate_files)
             except SightdError as error:
                 raise ValueError(str(error)) from None
         return self

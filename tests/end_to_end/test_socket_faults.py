@@ -168,9 +168,10 @@ def test_another_machine_needs_a_listed_key_and_survives_a_cut_link(
     tmp_path, two_hosts, cleanup, start_process
 ):
     here, there = ([need("ip"), "netns", "exec", name] for name in two_hosts)
-    key_file, barn = make_keys(tmp_path, ["barn"])
+    key_file, barn = make_keys(tmp_path, ["barn"], "worker")
+    _, phone = make_keys(tmp_path, ["phone"], "subscriber")
     only_barn = key_file.read_text()
-    _, shed = make_keys(tmp_path, ["shed"])
+    _, shed = make_keys(tmp_path, ["shed"], "worker")
     with_shed = key_file.read_text()
     key_file.write_text(only_barn)
     address, events = "tcp://192.0.2.1:7000", "tcp://192.0.2.1:7001"
@@ -186,7 +187,7 @@ def test_another_machine_needs_a_listed_key_and_survives_a_cut_link(
         return start_process(*there, *SIGHTD, "watch", "--events", events, "--json", "frame/", *key)
 
     worker, unlisted, keyless = join("--key", barn), join("--key", shed), join()
-    subscriber, stranger = watch("--key", barn), watch()
+    subscriber, stranger = watch("--key", phone), watch()
     subscriber.wait_for_output('"detections"', timeout=150)
     assert (unlisted.process.wait(60), keyless.process.wait(60)) == (1, 1)
     assert "not on the daemon's allow-list" in unlisted.output

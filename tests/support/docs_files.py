@@ -57,7 +57,7 @@ def _write_gallery(path):
 
 
 def _write_key(path):
-    invoke("keys", "example", "--dir", path.with_suffix(".keys"))
+    invoke("keys", "example", "--role", "worker", "--dir", path.with_suffix(".keys"))
     shutil.copy(path.with_suffix(".keys") / "daemon.key", path)
 
 

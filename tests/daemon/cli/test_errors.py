@@ -56,7 +56,7 @@ def unwritable(request, tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["keys", "barn", "--dir", "out"],
+        ["keys", "barn", "--role=worker", "--dir", "out"],
         ["deploy", "out"],
         ["run", DEMO_CLIP, "--state-dir", "out"],
         ["detect", "photo.png", "--draw", "out/drawn"],

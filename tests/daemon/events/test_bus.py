@@ -173,9 +173,9 @@ def test_off_loopback_admits_only_the_allow_list_unless_public(start_bus, tmp_pa
     # Tests listen on loopback only, so it stands in for the network.
     for module in "transport.context", "events.bus":
         monkeypatch.setattr(f"sightd.daemon.{module}.is_local", lambda address: False)
-    daemon_key, friend, stranger = make_keys(tmp_path / "keys", ["friend", "stranger"])
+    daemon_key, friend, stranger = make_keys(tmp_path / "keys", ["friend", "stranger"], "subscriber")
     key = DaemonKey.read(daemon_key)
-    del key.allow["stranger"]
+    del key.subscribers["stranger"]
     running = start_bus(key=key, public=public)
     with (
         Client(running.address, key_file=stranger) as refused,

@@ -1,9 +1,12 @@
+import os
+
 import pytest
 
 from sightd.daemon.config_fields import Address
-from sightd.daemon.transport.page_token import PageToken
+from sightd.daemon.transport.page_token import PageToken, renew_token
 from sightd.daemon.web.auth import page_links
 from sightd.models.errors import SightdError
+from tests.support.commands import invoke
 from tests.support.page_client import fetch
 from tests.support.servers import DaemonProcess
 
@@ -12,9 +15,25 @@ def test_the_token_is_private_and_lasts_until_it_is_renewed(tmp_path):
     token = PageToken(tmp_path)
     first = token.text
     assert PageToken(tmp_path).text == first
-    token.renew()
+    renew_token(tmp_path)
+    token.reread()
     assert PageToken(tmp_path).text == token.text != first
     assert (tmp_path / "page.token").stat().st_mode & 0o777 == 0o600
+
+
+def test_the_token_is_replaced_while_the_daemon_is_stopped(tmp_path):
+    old = PageToken(tmp_path).text
+    assert invoke("page", "--new-token", "--state-dir", tmp_path).exit_code == 0
+    assert not PageToken(tmp_path).verify(old)
+    with pytest.raises(SightdError, match="there is no state folder"):
+        invoke("page", "--new-token", "--state-dir", tmp_path / "typo")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="changing a file's owner needs root")
+def test_a_token_that_root_makes_belongs_to_the_service(tmp_path):
+    os.chown(tmp_path, 4321, 4321)
+    renew_token(tmp_path)
+    assert (tmp_path / "page.token").stat().st_uid == 4321
 
 
 @pytest.mark.parametrize("content", [b"", b"short\n", b"a/b" * 10, b"\xff" * 30])

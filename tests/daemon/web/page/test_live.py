@@ -139,7 +139,7 @@ def test_a_new_token_clears_every_open_tab(site, visit):
         "(url) => new Promise((onopen) => Object.assign(window.stream = new WebSocket(url), { onopen }))",
         f"{site.link.replace('http', 'ws', 1)}{CAMERA_PATH}/live",
     )
-    assert site.call("page", renew=False) == [site.link]
+    assert site.call("page") == [site.link]
 
     [site.link] = json.loads(site.ask("page", "--new-token", "--json").stdout)["links"]
     stubborn.wait_for_function("() => stream.readyState === WebSocket.CLOSED")

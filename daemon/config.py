@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from sightd.daemon.cameras.settings import CameraConfig, CameraName, Galleries, ModelName, Models, Rate
+from sightd.daemon.cameras.settings import CameraConfig, CameraName, Galleries, ModelName, Models
 from sightd.daemon.clips.settings import ClipSettings
 from sightd.daemon.config_fields import (
     Address,
@@ -38,6 +38,7 @@ from sightd.daemon.workers.settings import WorkerSettings
 from sightd.models.catalog import DEFAULT_MODEL
 from sightd.models.errors import SightdError
 from sightd.pipeline.stream.settings import SceneSettings, Threshold
+from sightd.pipeline.video_settings import Rate
 
 SYSTEM_CONFIG = Path("/etc/sightd/sightd.toml")
 

@@ -39,6 +39,13 @@ class Orientation(NamedTuple):
         a, b, _, c, d = matrix[:5]
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
 
+    def rotated(self, degrees: int) -> Self:
+        """These steps, and then a clockwise turn by a multiple of 90 degrees."""
+        transpose, flip_x, flip_y = self
+        for _ in range(degrees // 90 % 4):
+            transpose, flip_x, flip_y = not transpose, not flip_y, flip_x
+        return type(self)(transpose, flip_x, flip_y)
+
     def apply(self, image: Image) -> Image:
         """A view of the image."""
         if self.transpose:

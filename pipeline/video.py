@@ -49,6 +49,8 @@ class Frame:
     picture: av.VideoFrame
     pixel_aspect: float = 1.0
     """A stored pixel's width over its height."""
+    rotate: int = 0
+    """Degrees clockwise, on top of the rotation that the stream states."""
     _luma: Image | None = field(default=None, repr=False)
     _yuv: av.VideoFrame | None = field(default=None, repr=False)
     _orientation: Orientation | None = field(default=None, repr=False)
@@ -56,7 +58,7 @@ class Frame:
     @property
     def orientation(self) -> Orientation:
         if self._orientation is None:
-            self._orientation = Orientation.of(self.picture)
+            self._orientation = Orientation.of(self.picture).rotated(self.rotate)
         return self._orientation
 
     @property
@@ -136,9 +138,12 @@ class VideoDecoder:
     """Decodes a container's first video track on the calling thread.
 
     `aspect` is the width over the height of the upright image, and overrides what the stream states.
+    `rotate` is as for `Frame`.
     """
 
-    def __init__(self, container: InputContainer, name: str, aspect: float | None = None) -> None:
+    def __init__(
+        self, container: InputContainer, name: str, aspect: float | None = None, rotate: int = 0
+    ) -> None:
         cover_art = av.stream.Disposition.attached_pic
         tracks = [track for track in container.streams.video if cover_art not in track.disposition]
         if not tracks:
@@ -150,7 +155,7 @@ class VideoDecoder:
         self.codec.thread_count = 1
         # Otherwise H.265 gives nothing from a lost packet until the next keyframe.
         self.codec.flags |= Flags.output_corrupt
-        self.aspect = aspect
+        self.aspect, self.rotate = aspect, rotate
         self.frame_interval = 1 / float(self.stream.guessed_rate or ASSUMED_FPS)
         # As in players, the container overrules the codec, whose value may change within the stream.
         stated = self.stream.sample_aspect_ratio
@@ -171,10 +176,14 @@ class VideoDecoder:
                 setattr(codec, name, value)
         return codec
 
-    def pixel_aspect(self, picture: av.VideoFrame) -> float:
+    def frame(self, number: int, time: float, picture: av.VideoFrame) -> Frame:
         """For an image that has just been decoded."""
+        return Frame(number, time, picture, self.pixel_aspect(picture), self.rotate)
+
+    def pixel_aspect(self, picture: av.VideoFrame) -> float:
         if self.aspect:
-            stored_aspect = 1 / self.aspect if Orientation.of(picture).transpose else self.aspect
+            is_sideways = Orientation.of(picture).rotated(self.rotate).transpose
+            stored_aspect = 1 / self.aspect if is_sideways else self.aspect
             ratio = stored_aspect * picture.height / picture.width
         else:
             ratio = float(self.container_pixel_aspect or self.codec.sample_aspect_ratio or 1)
@@ -194,17 +203,20 @@ def demux(container: InputContainer) -> Iterator["av.Packet[Any]"]:
 
 
 def read_video(
-    path: Path | str, aspect: float | None = None, on_damage: Callable[[str], None] = log.warning
+    path: Path | str,
+    aspect: float | None = None,
+    on_damage: Callable[[str], None] = log.warning,
+    rotate: int = 0,
 ) -> Iterator[Frame]:
     """Every frame of a file that can be decoded, in order. Times never decrease.
 
     Frames that are lost keep their numbers. After the last frame of a damaged file, `on_damage` gets a
-    line that names the file and the loss. `aspect` is as for `VideoDecoder`.
+    line that names the file and the loss. `aspect` and `rotate` are as for `VideoDecoder`.
     """
     number = decoded = 0
     try:
         with open_container(f"file:{path}") as container:
-            decoder = VideoDecoder(container, str(path), aspect)
+            decoder = VideoDecoder(container, str(path), aspect, rotate)
             damage = FileDamage(container, decoder.stream, decoder.frame_interval)
             time, previous = -decoder.frame_interval, None
             for picture in _pictures(container, decoder, damage):
@@ -214,7 +226,7 @@ def read_video(
                     time += decoder.frame_interval
                 previous = picture.time
                 number += damage.frames_lost_before(picture)
-                yield Frame(number, round(time, 6), picture, decoder.pixel_aspect(picture))
+                yield decoder.frame(number, round(time, 6), picture)
                 number += 1
                 decoded += 1
     except av.FFmpegError as error:

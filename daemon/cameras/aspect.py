@@ -15,7 +15,10 @@ _RECORDER_ASPECTS = {
 
 def likely_aspect(frame: "Frame") -> str | None:
     """For a frame that claims square pixels, but probably has others."""
-    return _RECORDER_ASPECTS.get(frame.source_size) if frame.pixel_aspect == 1 else None
+    stored = _RECORDER_ASPECTS.get((frame.picture.width, frame.picture.height))
+    if not stored or frame.pixel_aspect != 1:
+        return None
+    return ":".join(reversed(stored.split(":"))) if frame.orientation.transpose else stored
 
 
 def aspect_advice(aspect: str) -> str:

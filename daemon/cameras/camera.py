@@ -91,7 +91,9 @@ class Camera:
 
     def needs_restart(self, spec: CameraSpec) -> bool:
         old, new = self.spec.config, spec.config
-        return (old.video, old.record_video, old.loop) != (new.video, new.record_video, new.loop)
+        return any(
+            getattr(old, key) != getattr(new, key) for key in ("video", "record_video", "loop", "rotate")
+        )
 
     def change(self, spec: CameraSpec) -> None:
         """For a spec that needs no restart. No frame and no object is lost."""
@@ -153,6 +155,10 @@ class Camera:
     @property
     def aspect(self) -> float | None:
         return self.spec.config.aspect
+
+    @property
+    def rotate(self) -> int:
+        return self.spec.config.rotate
 
     def wants(self, time: float) -> bool:
         processor = self.processor

@@ -41,6 +41,8 @@ class CaptureListener(Protocol):
     def fps(self) -> float | None: ...
     @property
     def aspect(self) -> float | None: ...
+    @property
+    def rotate(self) -> int: ...
     def wants(self, time: float) -> bool: ...
     def on_first_frame(self, connection: Connection, frame: Frame) -> None: ...
     def on_frame(self, captured: CapturedFrame) -> None: ...
@@ -62,9 +64,9 @@ class Capture:
         decoder, corruption = connection.decoder, CorruptionDetector()
         size = None
         for picture, stream_time, clock_offset in self._pictures(connection, packets):
-            decoder.aspect = self._listener.aspect
+            decoder.aspect, decoder.rotate = self._listener.aspect, self._listener.rotate
             self._time = max(stream_time + clock_offset, self._time + 0.001)
-            frame = Frame(self._number, self._time, picture, decoder.pixel_aspect(picture))
+            frame = decoder.frame(self._number, self._time, picture)
             if size != (picture.width, picture.height):
                 check_frame_size(*frame.size)
                 if size is None:

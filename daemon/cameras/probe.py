@@ -11,7 +11,6 @@ from sightd.daemon.cameras.reader import SLOW_START_TIMEOUT_S, SourceReader
 from sightd.daemon.cameras.sources import Source
 from sightd.daemon.limits import check_frame_size
 from sightd.models.errors import SightdError
-from sightd.pipeline.video import Frame
 
 MEASURE_S = 2.0
 MAX_FRAMES = 50
@@ -31,17 +30,26 @@ class ProbeResult(TypedDict):
     """If the size is one that recorders squeeze, and the stream doesn't say so."""
 
 
-def probe_sources(sources: Sequence[Source]) -> list[ProbeResult]:
+def probe_sources(sources: Sequence[Source], rotations: Sequence[int] = ()) -> list[ProbeResult]:
+    """`rotations` has the `rotate` setting of each source, if any has one."""
+
     async def probe_all() -> list[ProbeResult]:
         slots = asyncio.Semaphore(MAX_AT_ONCE)
-        return await asyncio.gather(*(_probe(source, slots) for source in sources))
+        return await asyncio.gather(
+            *(
+                _probe(source, rotate, slots)
+                for source, rotate in zip(sources, rotations or [0] * len(sources), strict=True)
+            )
+        )
 
     return asyncio.run(probe_all())
 
 
-async def _probe(source: Source, slots: asyncio.Semaphore) -> ProbeResult:
+async def _probe(source: Source, rotate: int, slots: asyncio.Semaphore) -> ProbeResult:
     results: list[ProbeResult] = []
-    reader = SourceReader(source, lambda connection: results.append(_measure(connection)), lambda _: None)
+    reader = SourceReader(
+        source, lambda connection: results.append(_measure(connection, rotate)), lambda _: None
+    )
     reader.stall_timeout = SLOW_START_TIMEOUT_S
     async with slots:
         try:
@@ -51,14 +59,15 @@ async def _probe(source: Source, slots: asyncio.Semaphore) -> ProbeResult:
     return results[0]
 
 
-def _measure(connection: Connection) -> ProbeResult:
+def _measure(connection: Connection, rotate: int) -> ProbeResult:
     decoder = connection.decoder
+    decoder.rotate = rotate
     deadline = time.monotonic() + MAX_KEYFRAME_WAIT_S
     frame, times = None, []
     try:
         for packet, now, _ in connection.packets(real_time=False):
             for picture in (packet.stream is decoder.stream and decoder.decode(packet)) or ():
-                frame = Frame(0, 0, picture, decoder.pixel_aspect(picture))
+                frame = decoder.frame(0, 0, picture)
                 check_frame_size(*frame.size)
                 deadline = min(deadline, now + MEASURE_S)
                 times.append(picture.time if connection.has_timestamps else now)

@@ -9,7 +9,6 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    PlainValidator,
     SecretStr,
     ValidationInfo,
     model_validator,
@@ -22,8 +21,7 @@ from sightd.daemon.identities import CameraIdentity
 from sightd.daemon.limits import MAX_MODELS_PER_CAMERA
 from sightd.models.catalog import DEFAULT_MODEL, is_file
 from sightd.models.errors import SightdError
-from sightd.pipeline.aspect import parse_aspect
-from sightd.pipeline.stream.settings import SceneSettings
+from sightd.pipeline.video_settings import VideoSettings
 
 _WEBCAM_FORMATS = {
     "mjpg": "mjpeg",
@@ -66,7 +64,6 @@ def _webcam_format(name: str) -> str:
 
 
 CameraName = Annotated[str, AfterValidator(_check_name)]
-Rate = Annotated[float, Field(ge=0.1, le=1000)]
 Galleries = Annotated[tuple[File, ...], BeforeValidator(as_list), Field(max_length=MAX_MODELS_PER_CAMERA)]
 ModelName = Annotated[str, Field(min_length=1), AfterValidator(_resolve_model)]
 Models = Annotated[
@@ -77,21 +74,18 @@ Models = Annotated[
 
 
 SourceText = Annotated[SecretStr, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
-Aspect = Annotated[float, PlainValidator(parse_aspect, json_schema_input_type=str)]
 WebcamSize = Annotated[str, AfterValidator(_check_size)]
 WebcamFormat = Annotated[str, AfterValidator(_webcam_format)]
 
 
-class CameraConfig(Login, SceneSettings):
+class CameraConfig(Login, VideoSettings):
     source: SourceText
     record_source: SourceText | None = None
     enabled: bool = True
     models: Models = (DEFAULT_MODEL,)
     network: ModelName | None = None
     galleries: Galleries = ()
-    fps: Rate | None = None
     loop: bool = False
-    aspect: Aspect | None = None
     ca_file: Credential | None = None
     verify_tls: bool = True
     webcam_size: WebcamSize | None = None

@@ -4,6 +4,8 @@ import math
 from collections import deque
 
 MAX_LAG_S = 1.0
+CATCH_UP_S = 3.0
+"""Decoding skips only if it has been behind for this long, and has gained nothing."""
 CAUGHT_UP_LAG_S = 0.25
 CLOCK_JUMP_S = 10.0
 """A larger step between timestamps is a discontinuity, and not time that has passed."""
@@ -29,8 +31,9 @@ class StreamClock:
         self._timestamp: float | None = None
         self._now = 0.0
         self._reads_blocked: deque[bool] = deque(maxlen=4 if has_timestamps else 1)
-        self._skip_checked_at: float | None = None
-        self._lag_at_skip_check = 0.0
+        self._is_skipping = False
+        self._checked_at: float | None = None
+        self._checked_lag = 0.0
 
     def update(self, timestamp: float, now: float, waited: float) -> None:
         """Note a packet that took `waited` seconds to read."""
@@ -49,21 +52,20 @@ class StreamClock:
 
     def should_skip(self, is_keyframe: bool) -> bool:
         """Whether to leave the latest packet undecoded."""
-        if self._skip_checked_at is None:
-            if self.lag <= MAX_LAG_S:
-                return False
-            self._note_skip_progress()
-        elif self._now - self._skip_checked_at > 1:
-            if self.lag > self._lag_at_skip_check - 0.1:
-                self.lag = 0.0
-            self._note_skip_progress()
+        if self.lag <= MAX_LAG_S and not self._is_skipping:
+            self._checked_at = None
+        elif self._checked_at is None:
+            self._checked_at, self._checked_lag = self._now, self.lag
+        elif self._now - self._checked_at > (1 if self._is_skipping else CATCH_UP_S):
+            if self.lag > self._checked_lag - 0.1:  # it is not catching up
+                if self._is_skipping or any(self._reads_blocked):
+                    self.lag = 0.0
+                else:
+                    self._is_skipping = True
+            self._checked_at, self._checked_lag = self._now, self.lag
         if is_keyframe and self.lag <= CAUGHT_UP_LAG_S:
-            self._skip_checked_at = None
-        return self._skip_checked_at is not None
-
-    def _note_skip_progress(self) -> None:
-        self._skip_checked_at = self._now
-        self._lag_at_skip_check = self.lag
+            self._is_skipping = False
+        return self._is_skipping
 
 
 class CorruptionDetector:

@@ -66,7 +66,10 @@ def _warnings(spec: CameraSpec, config: Config) -> list[str]:
 
 def _add_probes(reports: Mapping[str, CameraReport], specs: Mapping[str, CameraSpec]) -> None:
     recorded = {name: source for name, spec in specs.items() if (source := spec.config.record_video)}
-    probes = probe_sources([*(spec.config.video for spec in specs.values()), *recorded.values()])
+    probes = probe_sources(
+        [*(spec.config.video for spec in specs.values()), *recorded.values()],
+        [specs[name].config.rotate for name in [*specs, *recorded]],
+    )
     for (name, spec), probe in zip(specs.items(), probes, strict=False):
         reports[name].update(probe)
         if "likely_aspect" in probe and not spec.config.aspect:

@@ -84,6 +84,23 @@ def test_video_is_rotated_and_mirrored_as_ffmpeg_shows_it(tmp_path, x_sign, y_si
     assert_shows(list(read_video(phone)), np.fromfile(shown, np.uint8).reshape(FRAMES, *shape, 3))
 
 
+@pytest.mark.parametrize("rotate", [90, 180, 270])
+@pytest.mark.parametrize("stated", [(0, False), (90, False), (90, True), (180, True)])
+def test_rotate_turns_clockwise_what_a_player_would_show(tmp_path, rotate, stated):
+    with av.open(write(tmp_path / "a.mp4", "libx264")) as plain, av.open(tmp_path / "b.mp4", "w") as phone:
+        stream = phone.add_stream_from_template(plain.streams.video[0])
+        stream.set_display_rotation(*stated)
+        for packet in plain.demux():
+            packet.stream = stream
+            phone.mux([packet] if packet.size else [])
+    shown = [np.rot90(frame.colour(), -rotate // 90).copy() for frame in read_video(tmp_path / "b.mp4")]
+    assert_shows(list(read_video(tmp_path / "b.mp4", rotate=rotate)), shown)
+
+
+def test_aspect_is_that_of_the_turned_picture(tmp_path):
+    assert next(read_video(write(tmp_path / "a.mkv"), aspect=0.5, rotate=90)).size == (64, 128)
+
+
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.h264"])
 @pytest.mark.parametrize(("stored", "pixel_aspect"), [((48, 64), "2/1"), ((96, 32), "1/2")])
 def test_non_square_pixels_are_stretched(tmp_path, name, stored, pixel_aspect):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -33,6 +33,10 @@ def detect(
     min_size: MinSize = None,
     threshold: Annotated[
         float | None, typer.Option(metavar="T", help="Minimum score, 0 to 1. [default: each model's own]")
+    ] = None,
+    rotate: Annotated[
+        Literal["0", "90", "180", "270"] | None,
+        typer.Option(help="Turn videos and images clockwise by this many degrees."),
     ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Use a camera's models, zones, lines and masks.")
@@ -75,7 +79,15 @@ def detect(
         files = list_files(inputs, draw)
         paths = [file.input for file in files]
         printer = PRINTERS[output_format](paths)
-        options = DetectOptions(model, network, gallery, min_size, threshold, False if no_motion else None)
+        options = DetectOptions(
+            model,
+            network,
+            gallery,
+            min_size,
+            threshold,
+            False if no_motion else None,
+            int(rotate) if rotate else None,
+        )
         pipeline = load_pipeline(options, config, camera)
         if all(each.role == "motion" for each in pipeline.detector.models) and all(map(is_image, paths)):
             raise SightdError("motion finds nothing in single images; give a video, or another --model")

@@ -22,6 +22,7 @@ from sightd.pipeline.boxes import centres
 from sightd.pipeline.detections import Detections, Image
 from sightd.pipeline.drawing import draw_detections, draw_places
 from sightd.pipeline.images import is_image, read_image
+from sightd.pipeline.pixels import Orientation
 from sightd.pipeline.stream.types import ObjectChange
 from sightd.pipeline.threads import map_ahead
 from sightd.pipeline.video import read_video
@@ -47,7 +48,7 @@ class FrameReport(NamedTuple):
 
 class BatchDetector:
     def __init__(self, pipeline: Pipeline, threads: int) -> None:
-        self._detector, self._settings, self._recogniser, self._aspect = pipeline
+        self._detector, self._settings, self._recogniser = pipeline
         self._threads = threads
         self._first_frame = Lock()
         self._detector.warm_up()
@@ -67,6 +68,7 @@ class BatchDetector:
     def _run_image(self, file: FileJob) -> FrameReport | SightdError:
         try:
             image = read_image(file.input, colour=self._detector.wants_colour or file.output is not None)
+            image = np.ascontiguousarray(Orientation().rotated(self._settings.rotate).apply(image))
             self._log_default_sizes(len(image))
             started = perf_counter()
             found = self._outside_masks(self._detector.detect(image), image)
@@ -89,7 +91,7 @@ class BatchDetector:
         crossings: Counter[tuple[str, str]] = Counter()
         with ExitStack() as stack:
             writer = file.output and stack.enter_context(VideoWriter(file.output))
-            frames = read_video(file.input, self._aspect, on_damage=damage.append)
+            frames = read_video(file.input, self._settings.aspect, damage.append, self._settings.rotate)
             if self._threads > 1:
                 frames = _prefetch(frames)
             for frame, result, seconds in track_frames(

@@ -8,7 +8,7 @@ from sightd.models.catalog import missing_network_hint
 from sightd.models.errors import SightdError, suggest
 from sightd.pipeline.detection.detector import Detector, check_limits
 from sightd.pipeline.recognition.recogniser import Recogniser
-from sightd.pipeline.stream.settings import SceneSettings
+from sightd.pipeline.video_settings import VideoSettings
 
 log = logging.getLogger(__name__)
 
@@ -22,14 +22,20 @@ class DetectOptions(NamedTuple):
     min_size: float | None
     threshold: float | None
     motion: bool | None
+    rotate: int | None
+
+    def given(self) -> dict[str, Any]:
+        return {
+            key: tuple(value) if isinstance(value, list) else value
+            for key, value in self._asdict().items()
+            if value is not None
+        }
 
 
 class Pipeline(NamedTuple):
     detector: Detector
-    settings: SceneSettings
+    settings: VideoSettings
     recogniser: Recogniser
-    aspect: float | None = None
-    """The true width of a video over its height, if the camera's config states it."""
 
     def names(self) -> list[str]:
         """The labels, zones, lines and identities that its results may mention."""
@@ -48,8 +54,8 @@ def load_pipeline(options: DetectOptions, config: Path | None, camera: str | Non
     )
     if hint := missing_network_hint(detector.models, options.network):
         log.info("%s", hint)
-    settings = SceneSettings(
-        min_size=options.min_size, threshold=options.threshold, motion=options.motion is not False
+    settings = VideoSettings.model_validate(
+        {key: value for key, value in options.given().items() if key in VideoSettings.model_fields}
     )
     return Pipeline(detector, settings, Recogniser.load(options.galleries or (), detector.models))
 
@@ -61,12 +67,7 @@ def _from_config(options: DetectOptions, path: Path, name: str | None) -> Pipeli
 
     config = load_config(path)
     name = _choose_camera(list(config.cameras), name, path)
-    overrides: dict[str, Any] = {
-        key: tuple(value) if isinstance(value, list) else value
-        for key, value in options._asdict().items()
-        if value is not None
-    }
-    camera = config.cameras[name].model_copy(update=overrides)
+    camera = config.cameras[name].model_copy(update=options.given())
     spec = load_spec({**config.cameras, name: camera}, config.state_dir, name)
     for warning in spec.warnings:
         log.warning("%s: %s", name, warning)
@@ -75,7 +76,7 @@ def _from_config(options: DetectOptions, path: Path, name: str | None) -> Pipeli
     if hint := missing_network_hint(spec.models, camera.network):
         log.info("%s", hint)
     detector = Detector(spec.models, camera.min_size, camera.threshold)
-    return Pipeline(detector, spec.config, spec.recogniser, camera.aspect)
+    return Pipeline(detector, spec.config, spec.recogniser)
 
 
 def _choose_camera(cameras: list[str], name: str | None, path: Path) -> str:

@@ -69,12 +69,12 @@ def test_fps_skips_frames_and_decodes_no_more_than_it_must(tmp_path, monkeypatch
 def test_slow_decoding_is_measured_and_skips_to_a_keyframe(tmp_path, monkeypatch, rtsp_server):
     before_each_decode(monkeypatch, lambda _: time.sleep(0.3))
     rtsp_server.publish(write_clip(tmp_path / "a.mp4", images(20), gop=5))
-    viewer = Viewer(rtsp_server.url(), lambda viewer: len(viewer.captured) >= 12)
+    viewer = Viewer(rtsp_server.url(), lambda viewer: len(viewer.captured) >= 22)
     steps = np.diff([frame.number for frame in viewer.frames])
     after_skips = [viewer.frames[index + 1] for index in np.flatnonzero(steps > 3)]
     assert after_skips
     assert all(frame.picture.key_frame for frame in after_skips)
-    assert 0.5 < max(viewer.lags) < 2
+    assert 0.5 < max(viewer.lags) < 5
     assert viewer.counts["dropped"]
 
 

@@ -14,8 +14,9 @@ from sightd.daemon.cli.detect.writers import VideoWriter
 from sightd.models.errors import SightdError
 from sightd.pipeline import Detector
 from sightd.pipeline.video import read_video
+from tests.support.clips import pacing, shows_the_person, write_clip
 from tests.support.commands import invoke
-from tests.support.servers import DEMO_CLIP
+from tests.support.servers import DEMO_CLIP, sightd
 
 CONFIG = """
 [cameras."Shop door"]
@@ -53,6 +54,17 @@ def detect(folder, *options, camera="Shop door", name="walk.mp4"):
     result = invoke("detect", folder / name, "--config", folder / "sightd.toml", *chosen, *options)
     assert result.exit_code == 0, result.output
     return result.stdout
+
+
+def test_rotate_turns_images_and_videos_upright(tmp_path):
+    sideways = [np.rot90(image).copy() for image in pacing()[:15]]
+    cv2.imwrite(str(tmp_path / "a.png"), sideways[0])
+    inputs = tmp_path / "a.png", write_clip(tmp_path / "b.mp4", sideways)
+    result = sightd("detect", *inputs, "--rotate", 90, "--min-size", 80, "--draw", tmp_path / "out")
+    image, *_, video = (json.loads(line) | {"height": 240} for line in result.stdout.splitlines())
+    assert shows_the_person(image)
+    assert shows_the_person(video)
+    assert next(read_video(tmp_path / "out/b.mp4")).size == (320, 240)
 
 
 def test_events_have_the_cameras_zones_and_lines(folder, caplog):

@@ -36,6 +36,8 @@ class Viewer:
         if reading.done():
             reading.result()
 
+    rotate = 0
+
     def wants(self, time):
         return True
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 
@@ -31,10 +31,13 @@ from sightd.daemon.sinks.manager import SinkManager
 from sightd.daemon.sinks.registry import create_sinks
 from sightd.daemon.transport import control
 from sightd.daemon.transport.context import SecureContext
-from sightd.daemon.web.server import PageServer, PageServices
+from sightd.daemon.web.settings import WebSettings
 from sightd.daemon.workers.pool import WorkerPool
 from sightd.daemon.workers.supervisor import WorkerSupervisor
 from sightd.models.errors import SightdError
+
+if TYPE_CHECKING:
+    from sightd.daemon.web.server import PageServer
 
 log = logging.getLogger(__name__)
 
@@ -195,7 +198,7 @@ class Daemon:
             **self._finetune.commands,
         }
         if config.web:
-            self._page = PageServer(config.web, self._page_services())
+            self._page = self._create_page(config.web)
             self.addresses["page"] = await stack.enter_async_context(self._page.serve())
             commands |= self._page.commands
         count_error = self.metrics.errors.labels("command").inc
@@ -206,15 +209,22 @@ class Daemon:
         log.info("%s", ", ".join(f"{purpose} on {address}" for purpose, address in self.addresses.items()))
         self.listening.set()
 
-    def _page_services(self) -> PageServices:
-        return PageServices(
+    def _create_page(self, settings: WebSettings) -> "PageServer":
+        """A daemon without a page doesn't spend the time and memory to import one."""
+        from sightd.daemon.web.access import Access
+        from sightd.daemon.web.server import PageServer
+        from sightd.daemon.web.services import PageServices
+
+        services = PageServices(
             self.cameras,
+            Access(self.config.state_dir),
+            self._bus,
             self._finetune,
             self._alerts,
             worker_count=lambda: len(self._pool.ready()),
-            storage_error=lambda: self._bus.status()["error"],
             count_exception=self.metrics.errors.labels("page").inc,
         )
+        return PageServer(settings, services)
 
     async def _supervise(self) -> None:
         """systemd's watchdog is notified from here, so that it fires if the event loop hangs."""

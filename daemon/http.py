@@ -2,7 +2,6 @@
 
 import os
 import socket
-import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -29,11 +28,7 @@ def metrics_app(registry: CollectorRegistry, health: Callable[[], dict[str, Any]
     return application
 
 
-@asynccontextmanager
-async def serve_http(
-    application: web.Application, address: Address, purpose: str, ssl_context: ssl.SSLContext | None = None
-) -> AsyncIterator[Address]:
-    """Yields the address with the port that was really bound."""
+def listen(address: Address, purpose: str) -> socket.socket:
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
         listener = socket.create_server(address, family=family)
@@ -41,10 +36,19 @@ async def serve_http(
         code = getattr(error, "errno", None) or 0
         reason = os.strerror(code) if code > 0 else "unknown host"
         raise SightdError(f"cannot listen for {purpose} on {address}: {reason}") from error
+    # Connections inherit this. asyncio sets it only on sockets that were made with IPPROTO_TCP.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
+
+
+@asynccontextmanager
+async def serve_http(application: web.Application, address: Address, purpose: str) -> AsyncIterator[Address]:
+    """Yields the address with the port that was really bound."""
+    listener = listen(address, purpose)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.2)
     await runner.setup()
     try:
-        await web.SockSite(runner, listener, ssl_context=ssl_context).start()
+        await web.SockSite(runner, listener).start()
         yield Address(address.host, listener.getsockname()[1])
     finally:
         await runner.cleanup()

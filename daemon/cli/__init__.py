@@ -23,6 +23,7 @@ from sightd.daemon.cli import (
     models,
     page,
     run,
+    tokens,
     train,
     worker,
 )
@@ -41,6 +42,7 @@ for commands in (
     alerts,
     admin,
     page,
+    tokens,
     train,
     evaluate,
     models,

@@ -6,9 +6,10 @@ The daemon records what it did watch, so that a crash or a power cut leaves a ga
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple
 
 import numpy as np
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 SAVE_INTERVAL_S = 60.0
 UNSAVED_S = SAVE_INTERVAL_S + 30

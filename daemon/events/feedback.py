@@ -99,6 +99,14 @@ class FeedbackStore:
                 rows = db.execute(query, [encode(list(object_ids))])
             return {object_id: bool(right) for object_id, right in rows}
 
+    def verdicts_of(self, source: str) -> dict[int, bool]:
+        """As `verdicts`, for the camera with this source id."""
+        if not self.exists():
+            return {}
+        with self._file.reading() as db:
+            rows = db.execute("SELECT id, is_right FROM marks WHERE source = ?", [source])
+            return {object_id: bool(right) for object_id, right in rows}
+
     def samples(self, source: str, right: bool | None = None) -> list[FeedbackSample]:
         """The marked objects of the camera with this source id, oldest first: all, or those with one mark."""
         if not self.exists():

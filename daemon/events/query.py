@@ -146,6 +146,18 @@ class EventQuery:
             ).fetchone()
         return row[0] if row else None
 
+    def camera_alerts(self, wanted: EventFilter, rule: str | None, limit: int) -> list[AlertEvent]:
+        """The newest alerts that are about a camera and no object, such as outages, newest first."""
+        where = _camera_and_label(wanted)
+        where.add("type = 'alert' AND label ISNULL")
+        where.add("time >= ? AND time < ?", wanted.since or 0, wanted.until or MAX_INTEGER)
+        if rule:
+            where.add("iif(json_valid(body), json_extract(body, '$.rule'), '') = ?", rule)
+        query = f"SELECT seq, body FROM events WHERE {where} ORDER BY time DESC LIMIT ?"
+        with self._file.reading() as db:
+            rows = db.execute(query, [*where.values, limit])
+            return [event for event, _ in self._intact(rows) if event["type"] == "alert"]
+
     def search(self, wanted: EventFilter, limit: int | None = None) -> Iterator[StoredEvent]:
         """The events of `search_json`, parsed."""
         return map(json.loads, self.search_json(wanted, limit))

@@ -1,78 +1,67 @@
-"""Who may use the page: whoever has its link, and no other site.
+"""Who a token stands for: the page's own link, a named token, or a share link."""
 
-The token is the first part of every path. A cookie would also be sent to every other port of the same host.
-"""
+import base64
+import hmac
+import logging
+import re
+import time
+from pathlib import Path
+from typing import Literal
 
-import socket
+from pydantic import BaseModel
 
-import psutil
-from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
-
-from sightd.daemon.config_fields import Address
 from sightd.daemon.transport.page_token import PageToken
-from sightd.daemon.web.static_files import STATIC_DIR
+from sightd.daemon.transport.tokens import hash_token, read_tokens
+from sightd.models.errors import SightdError
 
-SECURITY_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'; require-trusted-types-for 'script'",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
-INVALID_TOKEN_HEADERS = {
-    # Without a token no style sheet can be fetched, so this page's is inline.
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
-    # Tells an open page to drop what it shows.
-    "Sightd-Token-Invalid": "true",
-}
+log = logging.getLogger(__name__)
+
+Role = Literal["admin", "viewer", "share"]
+
+SIGNATURE_BYTES = 18
+SHARE_HOURS = 24
+"""How long a share link lasts, unless its maker says otherwise."""
 
 
-def require_token(token: PageToken) -> Middleware:
-    invalid_token_page = (STATIC_DIR / "locked.html").read_text("utf-8")
+class Session(BaseModel):
+    role: Role
+    name: str | None = None
+    """Of a named token."""
+    object_id: int | None = None
+    """The one object that a share link shows."""
+    expires: int | None = None
 
-    @web.middleware
-    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if not token.verify(request.rel_url.raw_path[1:].partition("/")[0]):
-            raise web.HTTPForbidden(
-                text=invalid_token_page, content_type="text/html", headers=INVALID_TOKEN_HEADERS
+
+class Authenticator:
+    def __init__(self, state_dir: Path) -> None:
+        self.page_token = PageToken(state_dir)
+        self._state_dir = state_dir
+        self._named: dict[str, Session] = {}
+        """By hash."""
+        self.reread()
+
+    def reread(self) -> None:
+        try:
+            tokens = read_tokens(self._state_dir)
+        except SightdError as error:
+            log.error("named tokens are refused: %s", error)
+            tokens = {}
+        self._named = {each.sha256: Session(role=each.role, name=name) for name, each in tokens.items()}
+        self.page_token.reread()
+
+    def session_of(self, token: str) -> Session | None:
+        if self.page_token.verify(token):
+            return Session(role="admin")
+        if share := re.fullmatch(r"(\d{1,18})\.(\d{1,12})\.[\w-]+", token, re.ASCII):
+            object_id, expires = int(share[1]), int(share[2])
+            is_valid = (
+                hmac.compare_digest(token, self.share_token(object_id, expires)) and time.time() < expires
             )
-        if _is_from_another_site(request):
-            raise web.HTTPForbidden(text="Other sites may not use this page.")
-        return await handler(request)
+            return Session(role="share", object_id=object_id, expires=expires) if is_valid else None
+        return self._named.get(hash_token(token))
 
-    return middleware
-
-
-async def add_security_headers(_: web.Request, response: web.StreamResponse) -> None:
-    for name, value in SECURITY_HEADERS.items():
-        response.headers.setdefault(name, value)
-
-
-def page_links(scheme: str, address: Address, token: str) -> list[str]:
-    return [f"{scheme}://{Address(host, address.port)}/{token}/" for host in reachable_hosts(address.host)]
-
-
-def _is_from_another_site(request: web.Request) -> bool:
-    """A second check behind the token. Other sites may link to the page, and do nothing else."""
-    headers = request.headers
-    if request.method == "GET" and headers.get("Sec-Fetch-Dest") == "document":
-        return False
-    if "Sec-Fetch-Site" in headers:
-        return headers["Sec-Fetch-Site"] not in ("same-origin", "none")
-    # Browsers send the headers above only to loopback and over TLS.
-    return "Origin" in headers and headers["Origin"].partition("://")[2] != request.host
-
-
-def reachable_hosts(host: str) -> list[str]:
-    """A wildcard is no use in a link, so it is replaced by each of the machine's addresses."""
-    family = {"0.0.0.0": socket.AF_INET, "::": socket.AF_INET6}.get(host)
-    if not family:
-        return [host]
-    return [
-        each.address
-        for addresses in psutil.net_if_addrs().values()
-        for each in addresses
-        if each.family == family and "%" not in each.address
-    ]
+    def share_token(self, object_id: int, expires: int) -> str:
+        """Nothing is stored. It is signed with the page's token, so replacing that ends every share link."""
+        claim = f"{object_id}.{expires}"
+        signature = hmac.digest(self.page_token.text.encode(), f"share {claim}".encode(), "sha256")
+        return f"{claim}.{base64.urlsafe_b64encode(signature[:SIGNATURE_BYTES]).decode()}"

@@ -13,6 +13,7 @@ from typing import NoReturn
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from sightd.models.errors import SightdError
 from sightd.models.files import atomic_write
@@ -100,7 +101,7 @@ def _self_signed(key: ec.EllipticCurvePrivateKey, hosts: Iterable[str], now: dat
         .not_valid_after(start + LIFETIME)
         .add_extension(x509.SubjectAlternativeName(map(_general_name, dict.fromkeys(hosts))), critical=False)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .sign(key, hashes.SHA256())
     )
 

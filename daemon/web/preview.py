@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import cv2
-from aiohttp import WSCloseCode, WSMsgType, web
+from fastapi import WebSocket, status
 from pydantic import BaseModel, Field, ValidationError
 
 from sightd.daemon.cameras.camera import Camera
@@ -48,16 +48,14 @@ class PreviewEncoder:
         self._lock = asyncio.Lock()
         self._next_encode_at = 0.0
 
-    async def serve(self, socket: web.WebSocketResponse, get_camera: Callable[[], Camera | None]) -> None:
+    async def serve(self, socket: WebSocket, get_camera: Callable[[], Camera | None]) -> None:
         """Answer each `FrameRequest` with a line of JSON and a JPEG. A reload may replace the camera."""
         last_sent: Frame | None = None
-        async for message in socket:
+        while (message := await socket.receive())["type"] == "websocket.receive":
             try:
-                request = FrameRequest.model_validate_json(
-                    message.data if message.type == WSMsgType.TEXT else ""
-                )
+                request = FrameRequest.model_validate_json(message.get("text") or "")
             except ValidationError:
-                await socket.close(code=WSCloseCode.UNSUPPORTED_DATA)
+                await socket.close(status.WS_1003_UNSUPPORTED_DATA)
                 return
             answer = b""
             if await _wait_for_new_frame(get_camera, last_sent):
@@ -68,6 +66,13 @@ class PreviewEncoder:
                         jpeg = await self._jpeg(preview.frame, request.width)
                         answer = json.dumps(_describe(preview, request.regions)).encode() + b"\n" + jpeg
             await socket.send_bytes(answer)
+
+    async def picture(self, camera: Camera) -> bytes | None:
+        """The newest frame as a JPEG of full size."""
+        async with self._lock:
+            await asyncio.sleep(self._next_encode_at - time.monotonic())
+            frame = camera.frame
+            return await self._jpeg(frame, frame.size[0]) if frame else None
 
     async def _jpeg(self, frame: Frame, wanted_width: int) -> bytes:
         # Whole factors, so that screens of similar sizes share an image.

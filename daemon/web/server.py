@@ -1,43 +1,26 @@
-"""The page's server. It runs no task or timer unless a browser is connected."""
+"""The server of the page and the API. It runs no task or timer unless a client is connected."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+import logging
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-from aiohttp import web
+import uvicorn
+from starlette.types import ASGIApp
 
 from sightd.daemon import systemd
-from sightd.daemon.cameras.registry import CameraRegistry
 from sightd.daemon.config_fields import Address
-from sightd.daemon.http import serve_http
+from sightd.daemon.http import listen
 from sightd.daemon.transport.control import Command
-from sightd.daemon.transport.page_token import PageToken
-from sightd.daemon.web.alerts import AlertRoutes, AlertRules
-from sightd.daemon.web.auth import add_security_headers, page_links, reachable_hosts, require_token
-from sightd.daemon.web.cameras import CameraRoutes
-from sightd.daemon.web.clips import ClipRoutes
-from sightd.daemon.web.counts import CountRoutes
-from sightd.daemon.web.learning import Finetuning, LearningRoutes
-from sightd.daemon.web.objects import ObjectRoutes
-from sightd.daemon.web.requests import DiskExecutor, confine_errors
+from sightd.daemon.web.access import page_links, reachable_hosts
+from sightd.daemon.web.application import create_application
+from sightd.daemon.web.services import PageServices
 from sightd.daemon.web.settings import WebSettings
-from sightd.daemon.web.static_files import static_routes
 from sightd.daemon.web.tls import ServerTls
 
-MAX_REQUEST_BYTES = 1 << 20
+MAX_WEBSOCKET_MESSAGE_BYTES = 1024
 STDOUT = 1
-
-
-@dataclass(frozen=True)
-class PageServices:
-    """All that the page may use of the daemon, beside the state folder."""
-
-    cameras: CameraRegistry
-    finetuning: Finetuning
-    alerts: AlertRules
-    worker_count: Callable[[], int]
-    storage_error: Callable[[], str | None]
-    count_exception: Callable[[], None]
 
 
 class PageServer:
@@ -45,26 +28,22 @@ class PageServer:
         self.commands: dict[str, Command] = {"page": self._page_command}
         self._settings = settings
         self._services = services
-        self._address: Address = settings.address
-        self._token = PageToken(services.cameras.state_dir)
+        self._access = services.access
+        self._address = settings.address
         hosts = reachable_hosts(settings.address.host)
-        self._tls = ServerTls(services.cameras.state_dir, hosts) if settings.uses_tls else None
-        self._disk = DiskExecutor()
-        self._learning = LearningRoutes(services.cameras, services.finetuning, services.count_exception)
-        self._camera_routes = CameraRoutes(
-            services.cameras, self._learning, services.worker_count, services.storage_error
-        )
+        self._tls = ServerTls(services.state_dir, hosts) if settings.uses_tls else None
 
     @asynccontextmanager
     async def serve(self) -> AsyncIterator[str]:
         """Prints the link, and yields the address without the token, which is fit for logs."""
         self.configure(self._settings)
-        async with AsyncExitStack() as stack:
-            stack.callback(self._disk.close)
-            stack.push_async_callback(self._learning.close)
+        async with self._services.cleanup as stack:
+            stack.callback(self._services.disk.close)
+            listener = stack.enter_context(listen(self._address, "the page"))
+            self._address = Address(self._address.host, listener.getsockname()[1])
             tls = self._tls.listener if self._tls else None
-            server = serve_http(self._application(), self._settings.address, "the page", tls)
-            self._address = await stack.enter_async_context(server)
+            await stack.enter_async_context(serve_asgi(create_application(self._services), listener, tls))
+            stack.callback(self._access.streams.close, lambda _: True)
             # More people may read a service's journal than its state folder.
             is_public = systemd.is_journal(STDOUT)
             for link in ["`sightd page` prints the link"] if is_public else self._links():
@@ -76,33 +55,41 @@ class PageServer:
         if self._tls:
             self._tls.load(settings)
         self._settings = settings
-
-    def _application(self) -> web.Application:
-        cameras = self._services.cameras
-        application = web.Application(
-            middlewares=[require_token(self._token), confine_errors(self._services.count_exception)],
-            client_max_size=MAX_REQUEST_BYTES,
-        )
-        application.on_response_prepare.append(add_security_headers)
-        application.add_routes(
-            [
-                *static_routes(),
-                *self._camera_routes.routes(),
-                *self._learning.routes(),
-                *ObjectRoutes(cameras, self._disk).routes(),
-                *ClipRoutes(cameras.state_dir, self._disk).routes(),
-                *AlertRoutes(self._services.alerts).routes(),
-                *CountRoutes(cameras.state_dir, self._disk).routes(),
-            ]
-        )
-        return application
+        self._access.public_url = settings.public_url
 
     def _links(self) -> list[str]:
-        return page_links("https" if self._tls else "http", self._address, self._token.text)
+        token = self._access.authenticator.page_token.text
+        return page_links("https" if self._tls else "http", self._address, token)
 
     async def _page_command(self) -> list[str]:
-        earlier = self._token.text
-        self._token.reread()
-        if self._token.text != earlier:
-            await self._camera_routes.close_streams()
+        self._access.reread()
         return self._links()
+
+
+@asynccontextmanager
+async def serve_asgi(
+    application: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[None]:
+    """Without `Server.serve`, which takes over the process's signals and wakes ten times a second."""
+    logging.getLogger("uvicorn").setLevel(logging.CRITICAL)  # its lines quote paths, and so tokens
+    config = uvicorn.Config(
+        application,
+        http="h11",
+        ws="websockets-sansio",
+        ws_max_size=MAX_WEBSOCKET_MESSAGE_BYTES,
+        ws_per_message_deflate=False,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=0,
+    )
+    config.load()
+    config.ssl = tls
+    server = uvicorn.Server(config)
+    server.lifespan = config.lifespan_class(config)
+    await server.startup([listener])
+    try:
+        yield
+    finally:
+        await server.shutdown()

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import tomlkit
 from pydantic import BaseModel, ValidationError
 
 from sightd.daemon.cameras.saved_shapes import Shapes
@@ -49,31 +48,6 @@ def from_drawn(drawn: Sequence[DrawnShape]) -> Shapes:
         mistake = error.errors()[0]
         problem = mistake["msg"].removeprefix("Value error, ")
         raise SightdError(f"{_name_of(mistake['loc'])}: {problem}") from None
-
-
-def to_toml(camera: str, shapes: Shapes) -> str:
-    """The camera's header and dotted keys only, so that its other keys may follow."""
-    table = tomlkit.table(is_super_table=False)
-    for name, zone in shapes.zones.items():
-        table.add(tomlkit.key(["zones", name]), _toml_value(zone))
-    for name, line in shapes.lines.items():
-        table.add(tomlkit.key(["lines", name]), _toml_value(line))
-    if shapes.masks:
-        masks = tomlkit.array()
-        masks.extend(shapes.masks)
-        table.add("masks", masks.multiline(True))
-    cameras = tomlkit.table(is_super_table=True).add(camera, table)
-    return tomlkit.dumps({"cameras": cameras})
-
-
-def _toml_value(shape: Zone | Line) -> Any:
-    """Just the points, unless it has other settings."""
-    settings = shape.model_dump(mode="json", exclude_defaults=True)
-    if list(settings) == ["points"]:
-        return settings["points"]
-    table = tomlkit.inline_table()
-    table.update(settings)
-    return table
 
 
 def _name_of(location: Sequence[int | str]) -> str:

@@ -30,7 +30,7 @@ PART_OF_FAULT = {
 
 def page_status(daemon):
     try:
-        with urllib.request.urlopen(call(daemon.state_dir, "page")[0] + "status") as reply:
+        with urllib.request.urlopen(call(daemon.state_dir, "page")[0] + "api/v1/status") as reply:
             return reply.status
     except urllib.request.HTTPError as error:
         return error.code

@@ -4,7 +4,7 @@ import pytest
 
 from sightd.daemon.config_fields import Address
 from sightd.daemon.transport.page_token import PageToken, renew_token
-from sightd.daemon.web.auth import page_links
+from sightd.daemon.web.access import page_links
 from sightd.models.errors import SightdError
 from tests.support.commands import invoke
 from tests.support.page_client import fetch

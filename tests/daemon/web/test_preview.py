@@ -9,11 +9,13 @@ import av
 import cv2
 import numpy as np
 import pytest
-from aiohttp import WSCloseCode, web
-from aiohttp.test_utils import TestClient as Client
-from aiohttp.test_utils import TestServer as Server
+from aiohttp import ClientSession, WSCloseCode
+from fastapi import FastAPI, WebSocket
 
+from sightd.daemon.config_fields import Address
+from sightd.daemon.http import listen
 from sightd.daemon.web.preview import MAX_CORE_FRACTION, PreviewEncoder
+from sightd.daemon.web.server import serve_asgi
 from sightd.pipeline.video import Frame
 from tests.support.page_client import read_live_image
 
@@ -50,16 +52,17 @@ async def serving(*cameras):
     """Yields a function that opens a camera's stream. Each camera is a function that returns it."""
     encoder = PreviewEncoder()
 
-    async def live(request):
-        socket = web.WebSocketResponse(compress=False, timeout=0.1)
-        await socket.prepare(request)
-        await encoder.serve(socket, cameras[int(request.query["camera"])])
-        return socket
+    application = FastAPI()
 
-    application = web.Application()
-    application.router.add_get("/", live)
-    async with asyncio.timeout(120), Client(Server(application)) as client:
-        yield lambda number=0: client.ws_connect(f"/?camera={number}")
+    @application.websocket("/")
+    async def live(socket: WebSocket, camera: int):
+        await socket.accept()
+        await encoder.serve(socket, cameras[camera])
+
+    with listen(Address("127.0.0.1", 0), "a test") as listener:
+        url = f"ws://127.0.0.1:{listener.getsockname()[1]}/"
+        async with asyncio.timeout(120), serve_asgi(application, listener), ClientSession() as client:
+            yield lambda number=0: client.ws_connect(f"{url}?camera={number}")
 
 
 async def request_frame(socket, width=640, regions=False):

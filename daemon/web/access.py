@@ -1,0 +1,45 @@
+"""The server's tokens, and the links that carry them."""
+
+import socket
+import time
+from pathlib import Path
+
+import psutil
+
+from sightd.daemon.config_fields import Address
+from sightd.daemon.web.auth import SHARE_HOURS, Authenticator
+from sightd.daemon.web.middleware import OpenStreams
+
+
+class Access:
+    def __init__(self, state_dir: Path) -> None:
+        self.authenticator = Authenticator(state_dir)
+        self.streams = OpenStreams()
+        self.public_url: str | None = None
+
+    def reread(self) -> None:
+        """After a token was added, revoked or replaced."""
+        self.authenticator.reread()
+        self.streams.close(lambda token: not self.authenticator.session_of(token))
+
+    def share_link(self, object_id: int) -> str | None:
+        """For alerts, from any thread."""
+        token = self.authenticator.share_token(object_id, round(time.time() + SHARE_HOURS * 3600))
+        return self.public_url and f"{self.public_url}/{token}/"
+
+
+def page_links(scheme: str, address: Address, token: str) -> list[str]:
+    return [f"{scheme}://{Address(host, address.port)}/{token}/" for host in reachable_hosts(address.host)]
+
+
+def reachable_hosts(host: str) -> list[str]:
+    """A wildcard is no use in a link, so it is replaced by each of the machine's addresses."""
+    family = {"0.0.0.0": socket.AF_INET, "::": socket.AF_INET6}.get(host)
+    if not family:
+        return [host]
+    return [
+        each.address
+        for addresses in psutil.net_if_addrs().values()
+        for each in addresses
+        if each.family == family and "%" not in each.address
+    ]

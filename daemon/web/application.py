@@ -1,0 +1,77 @@
+"""The ASGI application: the page's files, and the API's routes with their OpenAPI document."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+
+from sightd.daemon.web.errors import EXPECTED_ERRORS, Failure, answer_error
+from sightd.daemon.web.middleware import AccessMiddleware
+from sightd.daemon.web.routes import (
+    clips,
+    counts,
+    events,
+    learning,
+    live,
+    objects,
+    rules,
+    shapes,
+    status,
+    tokens,
+)
+from sightd.daemon.web.routing import PREFIX, VIEWER, new_router
+from sightd.daemon.web.services import PageServices, Services
+from sightd.daemon.web.static_files import static_routes
+
+ROUTERS = (
+    status.router,
+    live.router,
+    shapes.router,
+    learning.router,
+    objects.router,
+    clips.router,
+    counts.router,
+    events.router,
+    rules.router,
+    tokens.router,
+)
+DESCRIPTION = "Each operation's `x-role` is the least that it needs, of `share`, `viewer` and `admin`."
+
+document_router = new_router("document")
+
+
+@document_router.get("/openapi.json", openapi_extra=VIEWER)
+async def get_document(request: Request, daemon: Services) -> dict[str, Any]:
+    """This document."""
+    application: FastAPI = request.app
+    document = await daemon.disk.run(application.openapi)  # slow the first time
+    schemes = {"token": {"type": "http", "scheme": "bearer"}}
+    return document | {
+        "security": [{"token": []}],
+        "components": document["components"] | {"securitySchemes": schemes},
+    }
+
+
+def create_application(services: PageServices) -> FastAPI:
+    application = FastAPI(
+        title="sightd",
+        version=version("sightd"),
+        description=DESCRIPTION,
+        openapi_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys(EXPECTED_ERRORS, answer_error),
+        # Paths hold tokens, which an exporter set up in the environment would send elsewhere.
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
+    )
+    application.state.services = services
+    application.router.routes += static_routes()
+    for router in *ROUTERS, document_router:
+        application.include_router(
+            router, prefix=PREFIX, responses={"4XX": {"model": Failure, "description": "Refused"}}
+        )
+    access = services.access
+    application.add_middleware(
+        AccessMiddleware, access.authenticator, access.streams, services.count_exception
+    )
+    return application

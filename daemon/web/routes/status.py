@@ -1,0 +1,75 @@
+"""Routes for how the daemon and its cameras are doing."""
+
+import asyncio
+import time
+from typing import Any
+
+from pydantic import BaseModel
+
+from sightd.daemon.cameras.camera import Camera, CameraState
+from sightd.daemon.cameras.saved_shapes import Shapes
+from sightd.daemon.web.routes.learning import Learning, LearningState
+from sightd.daemon.web.routing import VIEWER, new_router
+from sightd.daemon.web.services import PageServices, Services
+from sightd.daemon.web.shapes import DrawnShape, to_drawn
+
+router = new_router("status")
+
+
+class CameraStatus(BaseModel):
+    """The fields of `Camera.status` that a viewer may see. The source is not among them."""
+
+    name: str
+    id: str
+    state: CameraState
+    reason: str | None
+    since: float
+    labels: list[str]
+    learned: bool
+    objects: int
+    unstable: bool
+    fps: float
+    latency_ms: dict[str, float | None]
+    frames: dict[str, int]
+    lag_seconds: float
+    record_error: str | None = None
+    overload: str | None = None
+    warnings: list[str]
+    shapes: list[DrawnShape]
+    overridden_shapes: list[DrawnShape] | None
+    learning: LearningState
+
+
+class Status(BaseModel):
+    time: float
+    cameras: list[CameraStatus]
+    """Those that are enabled."""
+    workers: int
+    storage_error: str | None
+
+
+@router.get("/status", openapi_extra=VIEWER, response_model_exclude_unset=True)
+async def get_status(daemon: Services) -> Status:
+    """The state of the daemon, and of each running camera."""
+    cameras = []
+    for camera in list(daemon.cameras.values()):
+        cameras.append(await _describe(camera, daemon))
+        await asyncio.sleep(0)  # frames that are waiting go first
+    return Status(
+        time=time.time(),
+        cameras=cameras,
+        workers=daemon.worker_count(),
+        storage_error=daemon.bus.status()["error"],
+    )
+
+
+async def _describe(camera: Camera, daemon: PageServices) -> CameraStatus:
+    spec = camera.spec
+    more: dict[str, Any] = {
+        "id": spec.config.identity.id,
+        "warnings": spec.warnings,
+        "shapes": to_drawn(Shapes.of(spec.config)),
+        "overridden_shapes": None if spec.saved_shapes is None else to_drawn(spec.configured_shapes),
+        "learning": await daemon.instance(Learning).state_of(camera),
+    }
+    return CameraStatus.model_validate(camera.status() | more)

@@ -188,6 +188,8 @@ class ObjectQueries:
         where = Conditions()
         if wanted.since is not None:
             where.add("end_time ISNULL OR end_time >= ?", wanted.since)
+            if wanted.since > time.time():  # nobody knows that what is in view will stay
+                where.add("coalesce(end_time, start_time) >= ?", wanted.since)
         if wanted.until is not None:
             where.add("start_time < ?", wanted.until)
         identities = read_identities(self._state_dir)

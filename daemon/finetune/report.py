@@ -86,9 +86,9 @@ class FinetuneReport:
         if marked == 1:
             verb = "still reports" if after else "no longer reports"
             return [f"{self._model.capitalize()} {verb} the object that you marked wrong."]
-        return [
-            f"Of the {marked} objects that you marked wrong, {self._model} still reports {after or 'none'}."
-        ]
+        if not after:
+            return [f"{self._model.capitalize()} now ignores all {marked} objects that you marked wrong."]
+        return [f"Of the {marked} objects that you marked wrong, {self._model} still reports {after}."]
 
     def _on_right_marks(self) -> list[str]:
         marked, before, after = self.right.marked, self.right.before, self.right.after

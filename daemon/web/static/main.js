@@ -3,7 +3,9 @@
 import { byId, h } from "./core/dom.js";
 import { showHealth } from "./core/health.js";
 import { icon } from "./core/icons.js";
+import { absorbDoubleClicks } from "./core/modal.js";
 import { currentRoute, href, onRoute } from "./core/router.js";
+import { keepScroll, restoreScroll } from "./core/scroll.js";
 import { onStatus, startStatus } from "./core/status.js";
 import { renewable } from "./core/tasks.js";
 import { ObjectDialog } from "./objects/dialog.js";
@@ -46,7 +48,6 @@ function show({ view: name, params }) {
   if (shown?.name !== name) {
     shown = { name, view: entry.create(nextViewSignal()) };
     byId("view").replaceChildren(shown.view.element);
-    scrollTo(0, 0);
   }
   shown.view.update(params);
   if (hadFocus && document.activeElement === document.body) {
@@ -60,10 +61,15 @@ function show({ view: name, params }) {
   }
 }
 
-history.scrollRestoration = "manual";
+keepScroll();
+absorbDoubleClicks();
 byId("tabs").append(...tabs.map(({ link }) => link));
 document.body.append(dialog.element);
 showHealth(byId("health"));
 await startStatus();
-onRoute(show);
+onRoute((route, hasMoved) => {
+  show(route);
+  if (hasMoved) restoreScroll();
+});
 onStatus(() => show(currentRoute()));
+restoreScroll();

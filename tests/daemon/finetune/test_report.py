@@ -12,7 +12,7 @@ FORGETS = ValidationResult(ErrorCounts(9, 1, 50), ErrorCounts(0, 0, 50), ErrorCo
         (
             {"is_changed": True, "wrong": MarkCounts(3, 3, 0, 3), "right": MarkCounts(2, 2, 2, 2)},
             [
-                "Of the 3 objects that you marked wrong, the new model still reports none.",
+                "The new model now ignores all 3 objects that you marked wrong.",
                 "Of the 2 objects that you marked right, the new model finds all.",
                 "It is in use.",
             ],

@@ -1,6 +1,6 @@
 // Buttons, menus and headings that several views use.
 
-import { fill, h, whenChanged } from "./dom.js";
+import { fill, h, setText, whenChanged } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -39,6 +39,38 @@ export const field = (label, control) => h("label", "field", h("span", {}, label
 export function toggle(label, input) {
   Object.assign(input, { type: "checkbox", role: "switch" });
   return h("label", "switch", input, label);
+}
+
+/**
+ * A switch for something that the daemon holds. It moves at once, and its label names its state.
+ * @param {string} onText
+ * @param {string} offText
+ * @param {(isOn: boolean) => Promise<unknown>} store Ends when `update` has had the new state, if any.
+ */
+export function stateToggle(onText, offText, store) {
+  const input = h("input", { type: "checkbox", role: "switch" });
+  const text = h("span");
+  let stored = false;
+  let storing = 0;
+  const draw = () => {
+    if (!storing) input.checked = stored;
+    setText(text, input.checked ? onText : offText);
+  };
+  input.onchange = async () => {
+    storing++;
+    draw();
+    await store(input.checked);
+    storing--;
+    draw();
+  };
+  return {
+    element: h("label", "switch", text, input),
+    /** @param {boolean} isOn */
+    update(isOn) {
+      stored = isOn;
+      draw();
+    },
+  };
 }
 
 /**

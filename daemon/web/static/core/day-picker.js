@@ -24,7 +24,8 @@ export const timeOn = (day, clock = "00:00") => new Date(`${day}T${clock}`).getT
  * The day that an address names, or today.
  * @param {string | undefined} day
  */
-export const dayOrToday = (day) => (day && timeOn(day) >= 0 ? day : today());
+export const dayOrToday = (day) =>
+  day && /^2\d{3}-\d\d-\d\d$/.test(day) && timeOn(day) ? dayOf(new Date(`${day}T12:00`)) : today();
 
 /**
  * @param {string} day
@@ -55,6 +56,7 @@ export class DayPicker {
     this.#input.onchange = () => {
       if (this.#input.value && this.#input.validity.valid) onChange(this.#input.value);
     };
+    this.#input.onblur = () => this.update(this.#day, this.#step);
     this.element = h("div", "day-picker", this.earlier, this.#input, this.later);
   }
 
@@ -63,9 +65,11 @@ export class DayPicker {
    * @param {number} [step] The days that an arrow moves by.
    */
   update(day, step = 1) {
+    const isBeingTyped = document.activeElement === this.#input && day === this.#day;
+    if (!isBeingTyped && this.#input.value !== day) this.#input.value = day;
     this.#day = day;
     this.#step = step;
-    if (this.#input.value !== day) this.#input.value = day;
+    this.#input.max = today();
     enable(this.later, day < today());
   }
 }

@@ -38,3 +38,13 @@ export function duration(seconds) {
   if (seconds < 6000) return `${Math.round(seconds / 60)} min`;
   return `${Math.round(seconds / 3600)} h`;
 }
+
+/**
+ * Such as "2027-01-31 13.55.02", in the browser's time zone, for the name of a download.
+ * @param {number} time
+ */
+export function fileTime(time) {
+  const date = new Date(1000 * time);
+  const local = new Date(date.getTime() - 60_000 * date.getTimezoneOffset());
+  return local.toISOString().slice(0, 19).replace("T", " ").replaceAll(":", ".");
+}

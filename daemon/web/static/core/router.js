@@ -28,11 +28,11 @@ function changed(changes) {
 /**
  * Change parameters, as a step that Back undoes.
  * @param {Params} changes
- * @param {unknown} [state] Becomes `history.state`.
+ * @param {object} [state] Is added to `history.state`.
  */
-export function navigate(changes, state = null) {
-  history.pushState(state, "", changed(changes));
-  dispatchEvent(new Event("popstate"));
+export function navigate(changes, state = {}) {
+  history.pushState({ scroll: history.state?.scroll, ...state }, "", changed(changes));
+  announce(false);
 }
 
 /**
@@ -41,9 +41,32 @@ export function navigate(changes, state = null) {
  */
 export function remember(changes) {
   history.replaceState(history.state, "", changed(changes));
+  place = currentPlace();
 }
 
-/** @param {(route: Route) => void} listener */
-export function onRoute(listener) {
-  addEventListener("popstate", () => listener(currentRoute()));
+/** The address without the dialog, which lies over the page and doesn't move it. */
+const currentPlace = () => changed({ object: undefined });
+
+let place = currentPlace();
+/** @type {((route: Route, hasMoved: boolean) => void)[]} */
+const listeners = [];
+
+/** @param {boolean} mayHaveMoved */
+function announce(mayHaveMoved) {
+  const hasMoved = mayHaveMoved && place !== currentPlace();
+  place = currentPlace();
+  for (const listener of listeners) listener(currentRoute(), hasMoved);
 }
+
+addEventListener("popstate", () => announce(true));
+
+/** @param {(route: Route, hasMoved: boolean) => void} listener `hasMoved`: by a link, Back or Forward. */
+export function onRoute(listener) {
+  listeners.push(listener);
+}
+
+/**
+ * An id from the address, unless it is malformed.
+ * @param {string | undefined} text
+ */
+export const idFrom = (text) => (/^[1-9]\d{0,14}$/.test(text ?? "") ? Number(text) : undefined);

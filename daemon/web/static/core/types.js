@@ -38,13 +38,46 @@
  * @property {number} lag_seconds
  * @property {Shape[]} shapes Those in effect.
  * @property {Shape[] | null} overridden_shapes The config's, if saved ones override them.
- * @property {{running?: "learn" | "undo", text?: string, adopted?: boolean, error?: string}} learning
+ * @property {string | null} record_error
+ * @property {string | null} overload Why frames are being dropped.
+ * @property {Learning} learning
+ */
+
+/**
+ * @typedef {object} Learning What is running, or else how the last run ended.
+ * @property {"learn" | "undo"} [running]
+ * @property {number} [time]
+ * @property {string} [text]
+ * @property {boolean} [adopted]
+ * @property {string} [error]
+ * @property {boolean} [marks_changed] Since then.
+ */
+
+/**
+ * @typedef {object} Target
+ * @property {string} name
+ * @property {string | null} error
+ * @property {string | null} warning Alerts arrive, but not whole.
+ * @property {number | null} failing_since
+ * @property {number} waiting
+ */
+
+/**
+ * @typedef {object} Rule
+ * @property {string} name
+ * @property {boolean} armed
+ * @property {string} description What it fires for.
+ * @property {number | null} last_fired
+ * @property {string[]} warnings
+ * @property {Target[]} targets
  */
 
 /**
  * @typedef {object} Status
  * @property {number} time
  * @property {CameraStatus[]} cameras
+ * @property {{failing_since: number | null, waiting: number, failing: string[], warnings: string[]}} [alerts]
+ * @property {{error: string | null, warnings: string[], days_that_fit: number | null} | null} [clips]
  * @property {number} workers
  * @property {string | null} storage_error
  */
@@ -62,6 +95,7 @@
  * @property {number} time Of its latest event.
  * @property {number} start_time
  * @property {number | null} end_time
+ * @property {boolean} cut_short sightd stopped while it was in view, so it may have stayed longer.
  * @property {boolean} stationary
  * @property {string[]} zones
  * @property {Record<string, number>} dwell

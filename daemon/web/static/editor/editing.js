@@ -100,10 +100,11 @@ export class Editing {
     this.edit(({ points }) => points.splice(corner + 1, 0, edgeMiddle(points, corner)), group);
   }
 
+  /** The corner before it is selected next, so that a second Delete doesn't remove the whole shape. */
   removeCorner() {
     const { corner } = this;
     if (!this.canRemoveCorner) return;
-    this.#corner = -1;
+    this.#corner = Math.max(corner - 1, 0);
     this.edit(({ points }) => points.splice(corner, 1));
   }
 

@@ -80,9 +80,8 @@ export class PointerInput {
       const ends = [...open.points.slice(0, 1), ...open.points.slice(-1)];
       const point = this.#pointOf(event);
       // Near a border, the corner has snapped away from where the click was.
-      const isOnEnd = ends.some(
-        (end) => this.#distance(end, event) < SLOP_PX || String(end) === String(point),
-      );
+      const reach = this.#closingReach(open.points, event);
+      const isOnEnd = ends.some((end) => this.#distance(end, event) < reach || String(end) === String(point));
       if (isOnEnd) editing.finish();
       else editing.addCorner(point);
     } else if (handle) {
@@ -90,6 +89,20 @@ export class PointerInput {
     } else {
       editing.select(this.#shapeUnder(event));
     }
+  }
+
+  /**
+   * How near to an end a click must be to close a shape. Less in a small one, whose corners are that near.
+   * @param {Point[]} points
+   * @param {PointerEvent} event
+   */
+  #closingReach(points, event) {
+    if (!this.#editing.canFinish) return SLOP_PX;
+    const { width, height } = this.#surface.getBoundingClientRect();
+    const edges = points
+      .slice(1)
+      .map(([x, y], index) => Math.hypot((x - points[index][0]) * width, (y - points[index][1]) * height));
+    return Math.max(Math.min(reachOf(event), Math.min(...edges) / 2), SLOP_PX);
   }
 
   /** @param {PointerEvent} event */
@@ -104,7 +117,7 @@ export class PointerInput {
    * @param {PointerEvent} event
    */
   #handleNear(event) {
-    const reach = event.pointerType === "mouse" ? MOUSE_REACH_PX : FINGER_REACH_PX;
+    const reach = reachOf(event);
     /** @param {Handle} handle */
     const cost = ({ point, shape }) =>
       this.#distance(point, event) + (shape === this.#editing.index ? 0 : SLOP_PX);
@@ -129,6 +142,9 @@ export class PointerInput {
     return rounded([(clientX - left) / width, (clientY - top) / height].map(snapped));
   }
 }
+
+/** @param {PointerEvent} event */
+const reachOf = ({ pointerType }) => (pointerType === "mouse" ? MOUSE_REACH_PX : FINGER_REACH_PX);
 
 /** @param {number} fraction */
 function snapped(fraction) {

@@ -30,6 +30,7 @@ export class Publishing {
   );
   /** What went wrong last. It stands until the draft or the connection changes. */
   #error = "";
+  #isBusy = false;
   #context = "";
   #camera;
   #editing;
@@ -54,7 +55,7 @@ export class Publishing {
     const [level, text] = this.#describeState();
     this.state.className = `save-state ${level}`;
     setText(this.state, text);
-    enable(this.saveButton, draft.isChanged);
+    enable(this.saveButton, draft.isChanged && !this.#isBusy);
     enable(this.#discard, draft.isChanged);
     this.#override.hidden = !cameraNamed(this.#camera)?.overridden_shapes;
     setText(
@@ -64,6 +65,7 @@ export class Publishing {
   }
 
   #describeState() {
+    if (this.#isBusy) return ["quiet", "Waiting for sightd…"];
     if (this.#error) return ["error", this.#error];
     if (!isConnected()) return ["error", "No connection to sightd. Your draft is kept in this browser."];
     if (this.#editing.draft.isChanged)
@@ -88,11 +90,14 @@ export class Publishing {
    */
   async #attempt(failure, action) {
     let error = "";
+    this.#isBusy = true;
+    this.draw();
     try {
       await action();
     } catch (cause) {
       error = `${failure}: ${messageOf(cause)}`;
     }
+    this.#isBusy = false;
     this.draw();
     this.#error = error;
     this.draw();

@@ -32,7 +32,7 @@ export class ShapeList {
       );
     };
     this.#dwell.oninput = () => {
-      const dwell = Number(this.#dwell.value);
+      const dwell = Math.max(Number(this.#dwell.value), 0);
       editing.edit((shape) => Object.assign(shape, { dwell }), `dwell ${editing.index}`);
     };
     this.#labels.onchange = () => {

@@ -1,7 +1,8 @@
 // The layer over the image on which shapes are drawn, and its keyboard controls.
 
-import { fill, h, place, setText } from "../core/dom.js";
+import { fill, h, place, setText, toast } from "../core/dom.js";
 import { drawShapes, shapeName } from "../live/overlay.js";
+import { minCorners } from "./draft.js";
 import { rounded } from "./editing.js";
 import { handlesOf, PointerInput } from "./pointer.js";
 
@@ -95,7 +96,11 @@ export class Surface {
       const point = moved(shape.points[corner], event);
       return () => editing.edit(({ points }) => points.splice(corner, 1, point), `move ${index} ${corner}`);
     }
-    const remove = () => (corner >= 0 ? editing.removeCorner() : editing.remove());
+    const remove = () => {
+      if (corner < 0) editing.remove();
+      else if (editing.canRemoveCorner) editing.removeCorner();
+      else toast(`A ${shape.kind} needs ${minCorners(shape)} corners. The Delete button removes all of it.`);
+    };
     return {
       " ": () => editing.select(index, (corner + 1) % shape.points.length),
       "+": () => corner >= 0 && shape.kind !== "line" && editing.splitEdge(corner),

@@ -6,7 +6,7 @@ import { duration, moment } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { openObject } from "./dialog.js";
 import { MarkButtons } from "./marks.js";
-import { isInView, secondsPresent } from "./presence.js";
+import { isEndUnknown, isInView, secondsPresent } from "./presence.js";
 import { StoredImageView } from "./stored-image.js";
 
 /** @import { TrackedObject } from "../core/types.js" */
@@ -42,7 +42,8 @@ export class Card {
     setText(this.#name, object.identity ?? object.label);
     setText(this.#time, moment(object.start_time, true));
     setText(this.#where, [object.camera, ...Object.keys(object.dwell)].join(" · "));
-    setText(this.#stay, isInView(object) ? "now" : duration(secondsPresent(object)));
+    const stay = `${isEndUnknown(object) ? "≥ " : ""}${duration(secondsPresent(object))}`;
+    setText(this.#stay, isInView(object) ? "now" : stay);
     this.#stay.className = isInView(object) ? "present" : "";
   }
 }

@@ -5,36 +5,32 @@ import { button } from "../core/controls.js";
 import { arrange, fill, h, setText, whenChanged } from "../core/dom.js";
 import { duration, percent } from "../core/format.js";
 import { icon } from "../core/icons.js";
-import { navigate, remember } from "../core/router.js";
+import { modal } from "../core/modal.js";
+import { idFrom, navigate, remember } from "../core/router.js";
 import { isConnected, onStatus } from "../core/status.js";
 import { renewable, repeat } from "../core/tasks.js";
 import { ClipPlayer } from "./clip-player.js";
 import { MarkButtons, marksVersion } from "./marks.js";
-import { isInView, secondsInZone, secondsPresent } from "./presence.js";
+import { isEndUnknown, isInView, secondsInZone, secondsPresent } from "./presence.js";
 import { StoredImageView } from "./stored-image.js";
 
 /** @import { TrackedObject } from "../core/types.js" */
 
 const REFRESH_MS = 1500;
-const OPENED_HERE = "opened here";
 
 /** @param {number} id */
-export const openObject = (id) => navigate({ object: String(id) }, OPENED_HERE);
+export const openObject = (id) => navigate({ object: String(id) }, { isOpenedHere: true });
 
 export class ObjectDialog {
-  element = h("dialog", { ariaLabel: "Object" });
+  element = modal("Object");
   /** @type {string | undefined} */
   #id;
   #nextSignal = renewable();
 
   constructor() {
-    this.element.onclick = ({ target, detail }) => {
-      // The second click of a double click on a card lands on the backdrop.
-      if (target === this.element && detail < 2) this.element.close();
-    };
     this.element.onclose = () => {
       if (this.#id === undefined || this.element.open) return;
-      if (history.state === OPENED_HERE) {
+      if (history.state?.isOpenedHere) {
         history.back();
       } else {
         remember({ object: undefined });
@@ -87,7 +83,8 @@ class Details {
     const heading = h("div", "heading", this.#heading, closer);
     this.element = h("div", "details", heading, this.#problem, this.#media, side);
     this.#marks.element.addEventListener("click", () => setText(this.#markError, ""));
-    repeat(() => this.#refresh(id), REFRESH_MS, signal);
+    if (idFrom(id)) repeat(() => this.#refresh(id), REFRESH_MS, signal);
+    else setText(this.#problem, "This address names no object.");
     onStatus(() => this.#draw(), signal);
   }
 
@@ -96,7 +93,7 @@ class Details {
     const version = marksVersion;
     try {
       /** @type {TrackedObject[]} */
-      const [object] = await get(`objects/by-id?ids=${encodeURIComponent(id)}`, this.#signal);
+      const [object] = await get(`objects/by-id?ids=${id}`, this.#signal);
       setText(this.#problem, object ? "" : "This object is no longer stored.");
       if (object && version === marksVersion) this.#object = object;
       if (object && !this.#player) await this.#lookForClip(object.id);
@@ -141,7 +138,10 @@ class Details {
 
 /** @param {TrackedObject} object */
 function factsOf(object) {
-  const zones = Object.keys(object.dwell).map((zone) => `${zone} (${duration(secondsInZone(object, zone))})`);
+  const zones = Object.keys(object.dwell).map((zone) => {
+    const bound = isEndUnknown(object) && object.zones.includes(zone) ? "at least " : "";
+    return `${zone} (${bound}${duration(secondsInZone(object, zone))})`;
+  });
   const facts = [
     ["Appeared", new Date(1000 * object.start_time).toLocaleString([], { hourCycle: "h23" })],
     ["Stayed", stay(object)],
@@ -159,6 +159,7 @@ function factsOf(object) {
 function stay(object) {
   const time = duration(secondsPresent(object));
   if (isInView(object)) return `${time}, still in view`;
+  if (object.cut_short) return `at least ${time}; sightd stopped meanwhile`;
   if (object.end_time !== null) return time;
   return isConnected() ? `at least ${time}` : `at least ${time}; no connection`;
 }

@@ -1,6 +1,6 @@
 // The newest objects, beside the live image. This list updates by itself, so it has no mark buttons.
 
-import { get, withQuery } from "../core/api.js";
+import { get, messageOf, withQuery } from "../core/api.js";
 import { arrange, h, setText } from "../core/dom.js";
 import { href } from "../core/router.js";
 import { onStatus } from "../core/status.js";
@@ -18,7 +18,7 @@ const REFRESH_MS = 2000;
  */
 export function latestObjects(camera, signal) {
   const grid = h("ul", "objects");
-  const message = h("p", "empty");
+  const message = h("p", "empty", "Loading…");
   /** @type {Card[]} */
   let cards = [];
 
@@ -34,9 +34,14 @@ export function latestObjects(camera, signal) {
     const path = isHeld
       ? withQuery("objects/by-id", { ids })
       : withQuery("objects", { camera, limit: COUNT });
-    /** @type {TrackedObject[] | null} */
-    const objects = await get(path, signal).catch(() => null);
-    if (!objects) return;
+    /** @type {TrackedObject[]} */
+    let objects;
+    try {
+      objects = await get(path, signal);
+    } catch (error) {
+      setText(message, `${cards.length ? "Not up to date" : "Not loaded"}: ${messageOf(error)}`);
+      return;
+    }
     for (const card of cards) card.update(objects.find(({ id }) => id === card.object.id));
     if (isHeld || (ids && isInUse())) return;
     cards = objects.map(

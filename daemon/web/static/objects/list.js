@@ -4,7 +4,8 @@ import { get, messageOf, withQuery } from "../core/api.js";
 import { button, enable } from "../core/controls.js";
 import { fill, h, setText, toast } from "../core/dom.js";
 import { icon } from "../core/icons.js";
-import { currentRoute, remember } from "../core/router.js";
+import { idFrom, remember } from "../core/router.js";
+import { hasSavedScroll, whenSavingScroll } from "../core/scroll.js";
 import { onStatus } from "../core/status.js";
 import { renewable, repeat } from "../core/tasks.js";
 import { Card } from "./card.js";
@@ -16,7 +17,6 @@ import { marksVersion } from "./marks.js";
 
 const PAGE_SIZE = 48;
 const REFRESH_MS = 2000;
-const SCROLL_PAUSE_MS = 150;
 
 export class ObjectList {
   #grid = h("ul", "objects");
@@ -26,11 +26,12 @@ export class ObjectList {
   element = h("div", "object-list", h("div", "pinned", this.#newer), this.#grid, this.#message, this.#older);
   /** @type {Card[]} */
   #cards = [];
-  /** @type {Filter} */
-  #filter = {};
+  /** @type {Filter | undefined} */
+  #filter;
   #emptyText = "";
   /** @type {number | undefined} The id of the object at the top of the screen, as in the address. */
   #position;
+  #startsAtNewest = true;
   #path;
   #nextSignal;
   #signal;
@@ -46,12 +47,7 @@ export class ObjectList {
     onStatus(() => {
       for (const card of this.#cardsOnScreen()) card.update();
     }, signal);
-    let timer = 0;
-    const onScroll = () => {
-      clearTimeout(timer);
-      timer = setTimeout(() => signal.aborted || this.#rememberPosition(), SCROLL_PAUSE_MS);
-    };
-    addEventListener("scroll", onScroll, { signal });
+    whenSavingScroll(() => this.#rememberPosition(), signal);
   }
 
   /**
@@ -60,12 +56,12 @@ export class ObjectList {
    * @param {string} emptyText
    */
   show(filter, at, emptyText) {
-    const position = Number(at) || undefined;
+    const position = idFrom(at);
     const isSameFilter = JSON.stringify(filter) === JSON.stringify(this.#filter);
-    if (this.#emptyText && isSameFilter && position === this.#position) return;
+    this.#emptyText = emptyText;
+    if (isSameFilter && position === this.#position) return;
     this.#filter = filter;
     this.#position = position;
-    this.#emptyText = emptyText;
     this.#restart();
   }
 
@@ -73,6 +69,7 @@ export class ObjectList {
     const signal = this.#nextSignal();
     this.#signal = signal;
     this.#cards = [];
+    this.#startsAtNewest = !this.#position;
     fill(this.#grid);
     setText(this.#message, "Loading…");
     this.#newer.hidden = true;
@@ -98,10 +95,10 @@ export class ObjectList {
       }
       setText(this.#message, objects.length ? "" : this.#emptyText);
       const [first] = this.#append(objects);
-      if (this.#position) first?.element.scrollIntoView();
+      if (this.#position && !hasSavedScroll()) first?.element.scrollIntoView();
       if (document.activeElement === this.#grid) first?.opener.focus({ preventScroll: true });
     } catch (error) {
-      if (!signal.aborted) setText(this.#message, messageOf(error));
+      if (!signal.aborted) setText(this.#message, `Not loaded: ${messageOf(error)}`);
     }
   }
 
@@ -160,12 +157,14 @@ export class ObjectList {
     });
   }
 
+  /** Returns the height of the cards above the position. */
   #rememberPosition() {
-    if (!this.#cards.length || currentRoute().params.object) return;
     const top = this.#cards.find(({ element }) => element.getBoundingClientRect().top >= 0);
-    const isAtNewest = top === this.#cards[0] && !this.#position;
-    if (!top || isAtNewest) return;
-    this.#position = top.object.id;
-    remember({ at: String(this.#position) });
+    if (!top) return 0;
+    const [first] = this.#cards;
+    const position = top === first && this.#startsAtNewest ? undefined : top.object.id;
+    if (position !== this.#position) remember({ at: position?.toString() });
+    this.#position = position;
+    return top.element.offsetTop - first.element.offsetTop;
   }
 }

@@ -10,6 +10,12 @@ import { isConnected, now } from "../core/status.js";
  */
 export const isInView = (object) => object.end_time === null && !object.expired && isConnected();
 
+/**
+ * It may have stayed longer than is known.
+ * @param {TrackedObject} object
+ */
+export const isEndUnknown = (object) => object.cut_short || (object.end_time === null && !isInView(object));
+
 /** @param {TrackedObject} object */
 const sinceLatestEvent = (object) => (isInView(object) ? Math.max(now() - object.time, 0) : 0);
 

@@ -1,11 +1,11 @@
 // A day's activity, one row for each camera. A click on a row chooses that camera and hour.
 
-import { get, messageOf, withQuery } from "../core/api.js";
+import { withQuery } from "../core/api.js";
 import { timeOn } from "../core/day-picker.js";
-import { fill, h, setText, svg } from "../core/dom.js";
+import { fill, h, svg } from "../core/dom.js";
 import { moment } from "../core/format.js";
+import { Loader } from "../core/loader.js";
 import { cameraNames, now } from "../core/status.js";
-import { renewable, repeat } from "../core/tasks.js";
 
 /** @import { Filter } from "./list.js" */
 
@@ -21,17 +21,17 @@ export const hourText = (hour) => `${String(hour).padStart(2, "0")}:00`;
 export class Timeline {
   #rows = h("div", { className: "rows", tabIndex: 0, role: "group", ariaLabel: "Activity by camera" });
   #axis = h("div", { className: "axis", ariaHidden: "true" });
-  #error = h("span", "error");
   element = h("div", "timeline", this.#rows, this.#axis);
-  /** @type {Map<string, Activity>} */
-  #activity = new Map();
+  /** @type {Record<string, Activity> | undefined} By camera. */
+  #activity;
+  /** @type {string[]} */
+  #cameras = [];
   #shown = "";
-  #query = "";
   #start = 0;
   #end = 0;
   /** @type {number[] | undefined} */
   #selection;
-  #nextSignal;
+  #loader;
   #onPick;
 
   /**
@@ -40,7 +40,12 @@ export class Timeline {
    */
   constructor(onPick, signal) {
     this.#onPick = onPick;
-    this.#nextSignal = renewable(signal);
+    /** @param {Record<string, Activity> | undefined} activity */
+    const onAnswer = (activity) => {
+      this.#activity = activity;
+      this.#draw();
+    };
+    this.#loader = new Loader(onAnswer, REFRESH_MS, signal);
   }
 
   /**
@@ -56,34 +61,17 @@ export class Timeline {
     this.#start = timeOn(day);
     this.#end = timeOn(day, "24:00");
     this.#selection = selection;
-    const query = withQuery("timeline", { ...filter, since: this.#start, until: this.#end, bin_s: BIN_S });
-    if (query !== this.#query) {
-      this.#query = query;
-      const cameras = filter.camera ? [String(filter.camera)] : cameraNames();
-      this.#activity = new Map(cameras.map((camera) => [camera, { objects: [], alerts: [] }]));
-      const signal = this.#nextSignal();
-      repeat(() => this.#load(signal), REFRESH_MS, signal);
-    }
+    this.#cameras = filter.camera ? [String(filter.camera)] : cameraNames();
+    this.#loader.load(
+      withQuery("timeline", { ...filter, since: this.#start, until: this.#end, bin_s: BIN_S }),
+    );
     const ticks = AXIS_HOURS.map((hour) => {
       const tick = h("span", {}, hourText(hour));
       tick.style.left = `${100 * this.#fraction(timeOn(day, hourText(hour)))}%`;
       return tick;
     });
-    fill(this.#axis, ...ticks, this.#error);
+    fill(this.#axis, ...ticks, this.#loader.element);
     this.#draw();
-  }
-
-  /** @param {AbortSignal} signal */
-  async #load(signal) {
-    try {
-      /** @type {Record<string, Activity>} */
-      const counts = await get(this.#query, signal);
-      this.#activity = new Map([...this.#activity, ...Object.entries(counts)]);
-      setText(this.#error, "");
-      this.#draw();
-    } catch (error) {
-      if (!signal.aborted) setText(this.#error, messageOf(error));
-    }
   }
 
   /** @param {number} time */
@@ -92,9 +80,11 @@ export class Timeline {
   }
 
   #draw() {
-    const rows = [...this.#activity].map(([camera, activity]) =>
-      h("div", "row", h("span", { className: "name", title: camera }, camera), this.#track(camera, activity)),
-    );
+    const activity = new Map(Object.entries(this.#activity ?? {}));
+    const rows = [...new Set([...this.#cameras, ...activity.keys()])].map((camera) => {
+      const track = this.#track(camera, activity.get(camera) ?? { objects: [], alerts: [] });
+      return h("div", "row", h("span", "name", camera), track);
+    });
     fill(this.#rows, ...rows);
   }
 
@@ -111,7 +101,8 @@ export class Timeline {
       return count ? `M${index * width} 1v${-height}h${0.8 * width}V1Z` : "";
     });
     const busiest = moment(this.#start + counts.indexOf(peak) * BIN_S);
-    const label = peak ? `${camera}: busiest at ${busiest}` : `${camera}: no activity`;
+    const idle = this.#activity ? "no activity" : "not loaded";
+    const label = `${camera}: ${peak ? `busiest at ${busiest}` : idle}`;
     const track = svg(
       "svg",
       { viewBox: "0 0 1 1", preserveAspectRatio: "none", role: "img", "aria-label": label },
@@ -123,7 +114,8 @@ export class Timeline {
     track.onclick = ({ clientX }) => {
       const { left, width } = track.getBoundingClientRect();
       const time = this.#start + Math.min((clientX - left) / width, 0.999) * (this.#end - this.#start);
-      this.#onPick(camera, new Date(1000 * time).getHours());
+      const hour = new Date(1000 * time);
+      if (hour.setMinutes(0, 0, 0) <= 1000 * now()) this.#onPick(camera, hour.getHours());
     };
     return track;
   }

@@ -1,32 +1,21 @@
 // Alerts: the config's rules, to arm, disarm and test.
 
-import { get, messageOf, post } from "../core/api.js";
-import { button, emptyState, enable, title, toggle } from "../core/controls.js";
-import { arrange, h, setText } from "../core/dom.js";
-import { moment } from "../core/format.js";
+import { messageOf, post } from "../core/api.js";
+import { button, emptyState, enable, stateToggle, title } from "../core/controls.js";
+import { arrange, fill, h, setText, whenChanged } from "../core/dom.js";
+import { counted, moment } from "../core/format.js";
+import { Loader } from "../core/loader.js";
 import { href } from "../core/router.js";
-import { repeat } from "../core/tasks.js";
+import { now } from "../core/status.js";
 
-/** @import { View } from "../core/types.js" */
-
-/**
- * @typedef {object} Rule
- * @property {string} name
- * @property {boolean} armed
- * @property {string} description What it fires for.
- * @property {number | null} last_fired
- * @property {string[]} warnings
- * @property {{name: string, error: string | null}[]} targets
- */
+/** @import { Rule, Target, View } from "../core/types.js" */
 
 const REFRESH_MS = 3000;
+const TEST_RESULT_MS = 60_000;
 const EXAMPLE = `[alerts.porch]
 labels = ["person"]
 hours = "22:00-06:00"
 notify = ["ntfy://HOST/TOPIC"]`;
-
-/** Answers that were requested before the latest switch was stored may still have the old state. */
-let version = 0;
 
 /**
  * @param {AbortSignal} signal
@@ -34,57 +23,57 @@ let version = 0;
  */
 export function alertsView(signal) {
   const list = h("div", "rules");
-  const error = h("p", { className: "error", role: "status" });
   const empty = emptyState("No alert rules yet", "Add one to the config, then reload sightd. For example:");
   empty.append(h("pre", {}, EXAMPLE));
   /** @type {RulePanel[]} */
   let panels = [];
 
-  async function refresh() {
-    const requested = version;
-    try {
-      /** @type {Rule[]} */
-      const rules = await get("alerts", signal);
-      if (requested !== version) return;
-      panels = rules.map((rule) => {
-        const panel = panels.find(({ name }) => name === rule.name) ?? new RulePanel(rule.name);
-        panel.update(rule);
-        return panel;
-      });
-      arrange(list, panels.length ? panels.map(({ element }) => element) : [empty]);
-      setText(error, "");
-    } catch (cause) {
-      setText(error, messageOf(cause));
-    }
+  /** @param {Rule[] | undefined} rules */
+  function draw(rules) {
+    if (!rules) return;
+    panels = rules.map((rule) => {
+      const panel =
+        panels.find(({ name }) => name === rule.name) ?? new RulePanel(rule.name, () => loader.refresh());
+      panel.update(rule);
+      return panel;
+    });
+    arrange(list, panels.length ? panels.map(({ element }) => element) : [empty]);
   }
 
-  repeat(refresh, REFRESH_MS, signal);
-  return { element: h("div", "alerts", h("div", "view-heading", title("Alerts")), list, error), update() {} };
+  const loader = new Loader(draw, REFRESH_MS, signal);
+  loader.load("alerts");
+  const heading = h("div", "view-heading", title("Alerts"));
+  return { element: h("div", "alerts", heading, loader.element, list), update() {} };
 }
 
 class RulePanel {
-  #armed = h("input", { onchange: () => this.#arm() });
+  #armed = stateToggle("Armed", "Disarmed", (armed) => this.#arm(armed));
   #description = h("p");
-  #targets = h("p", "quiet");
+  #targets = h("ul", "targets");
   #lastFired = h("p", "quiet");
-  #failures = h("p", "error");
+  #warnings = h("p", "warning");
   #outcome = h("p", { role: "status" });
   #test = button("Send a test", () => this.#sendTest());
-  #isSwitching = false;
   #isTesting = false;
+  #expiry = 0;
+  #refresh;
 
-  /** @param {string} name */
-  constructor(name) {
+  /**
+   * @param {string} name
+   * @param {() => Promise<void>} refresh
+   */
+  constructor(name, refresh) {
+    this.#refresh = refresh;
     this.name = name;
     const past = h("a", { className: "button", href: href("review", { alert: name }) }, "Past alerts");
     this.element = h(
       "section",
       { className: "panel rule", ariaLabel: name },
-      h("div", "heading", h("h2", {}, name), toggle("Armed", this.#armed)),
+      h("div", "heading", h("h2", {}, name), this.#armed.element),
       this.#description,
       this.#targets,
       this.#lastFired,
-      this.#failures,
+      this.#warnings,
       h("div", "buttons", this.#test, past),
       this.#outcome,
     );
@@ -92,20 +81,24 @@ class RulePanel {
 
   /** @param {Rule} rule */
   update({ armed, description, targets, warnings, last_fired: lastFired }) {
-    if (!this.#isSwitching) this.#armed.checked = armed;
-    const names = targets.map(({ name }) => name).join(", ");
-    const failures = targets.filter(({ error }) => error).map(({ name, error }) => `${name}: ${error}`);
+    this.#armed.update(armed);
     setText(this.#description, description);
-    setText(this.#targets, names ? `Sends to ${names}` : "Sends no message; it only records an alert event.");
-    setText(this.#failures, [...warnings, ...failures].join("\n"));
+    this.#drawTargets(targets);
+    this.#dropOutcome(targets.map(({ error }) => Boolean(error)));
+    setText(this.#warnings, warnings.join("\n"));
     setText(this.#lastFired, lastFired ? `Last fired ${moment(lastFired)}` : "");
     enable(this.#test, targets.length && !this.#isTesting);
   }
 
-  /** @param {string} action */
-  #post(action) {
-    return post(`alerts/${action}`, { rule: this.name });
-  }
+  #drawTargets = whenChanged((/** @type {Target[]} */ targets) => {
+    const none = !targets.length && h("li", "quiet", "Sends no message; it only records an alert event.");
+    fill(this.#targets, ...targets.map(targetItem), none);
+  });
+
+  /** A test says nothing about a target that has failed or recovered since. */
+  #dropOutcome = whenChanged((/** @type {boolean[]} */ _failing) => {
+    if (!this.#isTesting) this.#say("", "");
+  });
 
   /**
    * @param {string} level
@@ -114,37 +107,51 @@ class RulePanel {
   #say(level, text) {
     this.#outcome.className = level;
     setText(this.#outcome, text);
+    clearTimeout(this.#expiry);
+    if (text && !this.#isTesting) this.#expiry = setTimeout(() => this.#say("", ""), TEST_RESULT_MS);
   }
 
-  async #arm() {
-    const armed = this.#armed.checked;
-    this.#isSwitching = true;
+  /** @param {boolean} armed */
+  async #arm(armed) {
     try {
-      await this.#post(armed ? "arm" : "disarm");
-      this.#say("", "");
+      await post(`alerts/${armed ? "arm" : "disarm"}`, { rule: this.name });
     } catch (error) {
-      this.#armed.checked = !armed;
       this.#say("error", `Not ${armed ? "armed" : "disarmed"}: ${messageOf(error)}`);
     }
-    version++;
-    this.#isSwitching = false;
+    await this.#refresh();
   }
 
   async #sendTest() {
     this.#isTesting = true;
     enable(this.#test, false);
     this.#say("quiet", "Sending…");
-    try {
-      /** @type {Rule["targets"]} */
-      const results = await this.#post("test");
-      const lines = results.map(({ name, error }) =>
-        error ? `Not sent to ${name}: ${error}` : `Sent to ${name}.`,
-      );
-      this.#say(results.some(({ error }) => error) ? "error" : "good", lines.join("\n"));
-    } catch (error) {
-      this.#say("error", `Not sent: ${messageOf(error)}`);
-    }
+    const { level, text } = await testOutcome(post("alerts/test", { rule: this.name }));
     this.#isTesting = false;
+    this.#say(level, text);
     enable(this.#test, true);
+  }
+}
+
+/** @param {Target} target */
+function targetItem({ name, error, warning, failing_since: since, waiting }) {
+  if (!error) return h("li", "quiet", `Sends to ${name}`, warning && h("p", "warning", warning));
+  const queue = waiting ? ` ${counted(waiting, "alert")} waiting.` : "";
+  const state = `Not arriving at ${name}${since ? ` since ${moment(since)}` : ""}.${queue}`;
+  return h("li", "error", h("strong", {}, state), h("p", "quiet", error));
+}
+
+/** @param {Promise<Target[]>} request */
+async function testOutcome(request) {
+  const at = () => `Test at ${moment(now(), true)}`;
+  try {
+    const results = await request;
+    const lines = results.map(({ name, error, warning }) =>
+      error ? `not sent to ${name}: ${error}` : `sent to ${name}${warning ? `, but: ${warning}` : "."}`,
+    );
+    const success = results.some(({ warning }) => warning) ? "warning" : "good";
+    const text = lines.map((line) => `${at()}: ${line}`).join("\n");
+    return { level: results.some(({ error }) => error) ? "error" : success, text };
+  } catch (error) {
+    return { level: "error", text: `${at()}: not sent: ${messageOf(error)}` };
   }
 }

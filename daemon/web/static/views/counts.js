@@ -1,13 +1,13 @@
 // Counts: each line's crossings as a bar chart, by hour or by day.
 
-import { get, messageOf, withQuery } from "../core/api.js";
+import { withQuery } from "../core/api.js";
 import { emptyState, Menu, title } from "../core/controls.js";
 import { addDays, DayPicker, dayOrToday, timeOn } from "../core/day-picker.js";
 import { fill, h, setText, whenChanged } from "../core/dom.js";
 import { icon } from "../core/icons.js";
+import { Loader } from "../core/loader.js";
 import { href, navigate } from "../core/router.js";
-import { cameraNames, status } from "../core/status.js";
-import { renewable, repeat } from "../core/tasks.js";
+import { cameraNames, now, status } from "../core/status.js";
 import { hourText } from "../objects/timeline.js";
 import { crossingsChart } from "./crossings-chart.js";
 
@@ -22,6 +22,9 @@ import { crossingsChart } from "./crossings-chart.js";
  * @property {string} label
  * @property {"in" | "out"} direction
  * @property {number} count
+ * @property {boolean | null} incomplete
+ * @property {number} offline_seconds
+ * @property {number} overloaded_seconds
  */
 
 /** @typedef {{camera?: string, label?: string, by: "hour" | "day", day: string}} Selection `day` is the last that is shown. */
@@ -39,32 +42,29 @@ export function countsView(signal) {
   const periods = new Menu("Period", (by) => navigate({ by }));
   const days = new DayPicker((day) => navigate({ day }));
   const csv = h("a", "button", icon("download"), "CSV");
-  const error = h("p", { className: "error", role: "status" });
+  const range = h("p", "quiet range");
   const charts = h("div", "charts");
-  const nextSignal = renewable(signal);
+  /** @type {Selection} */
+  let selection;
 
-  const draw = whenChanged((/** @type {{selection: Selection, rows: Count[]}} */ { selection, rows }) => {
-    fill(charts, ...chartsOf(selection, rows));
+  const draw = whenChanged((/** @type {{answer?: Count[], periods: Period[]}} */ { answer, periods }) => {
+    fill(charts, ...(answer ? chartsOf(answer, periods, selection.camera) : []));
   });
+  /** @type {Loader<Count[]>} */
+  const loader = new Loader((answer) => draw({ answer, periods: periodsOf(selection) }), REFRESH_MS, signal);
 
-  const load = whenChanged((/** @type {Selection} */ selection) => {
+  function load() {
     const { camera, label, by, day } = selection;
-    const since = timeOn(by === "hour" ? day : addDays(day, 1 - DAYS_SHOWN));
+    const first = by === "hour" ? day : addDays(day, 1 - DAYS_SHOWN);
     const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-    const query = { camera, label, by, since, until: timeOn(day, "24:00"), time_zone: zone };
-    Object.assign(csv, { href: withQuery("counts.csv", query), download: `counts-by-${by}-${day}.csv` });
-    const loadSignal = nextSignal();
-    draw({ selection, rows: [] });
-    const refresh = async () => {
-      try {
-        draw({ selection, rows: await get(withQuery("counts", query), loadSignal) });
-        setText(error, "");
-      } catch (cause) {
-        if (!loadSignal.aborted) setText(error, messageOf(cause));
-      }
-    };
-    repeat(refresh, REFRESH_MS, loadSignal);
-  });
+    const query = { camera, label, by, since: timeOn(first), until: timeOn(day, "24:00"), time_zone: zone };
+    const days = by === "hour" ? day : `${first}-to-${day}`;
+    Object.assign(csv, { href: withQuery("counts.csv", query), download: `counts-by-${by}-${days}.csv` });
+    const dates = new Intl.DateTimeFormat([], { dateStyle: by === "hour" ? "full" : "medium" });
+    const text = dates.formatRange(1000 * timeOn(first), 1000 * timeOn(day));
+    setText(range, by === "hour" ? text : `${text}, ${DAYS_SHOWN} days`);
+    loader.load(withQuery("counts", query));
+  }
 
   const filters = h("div", "filters", cameras.element, labels.element, periods.element, csv);
   return {
@@ -73,7 +73,8 @@ export function countsView(signal) {
       "counts",
       h("div", "view-heading", title("Counts"), days.element),
       filters,
-      error,
+      range,
+      loader.element,
       charts,
     ),
     update(params) {
@@ -90,19 +91,21 @@ export function countsView(signal) {
         by,
       );
       days.update(day, by === "hour" ? 1 : DAYS_SHOWN);
-      load({ camera: params.camera, label: params.label, by, day });
+      selection = { camera: params.camera, label: params.label, by, day };
+      load();
     },
   };
 }
 
 /**
  * A chart for each line that exists now or was crossed in this time.
- * @param {Selection} selection
  * @param {Count[]} rows
+ * @param {Period[]} emptyPeriods
+ * @param {string | undefined} chosenCamera
  */
-function chartsOf(selection, rows) {
+function chartsOf(rows, emptyPeriods, chosenCamera) {
   const drawn = status.cameras
-    .filter(({ name }) => !selection.camera || name === selection.camera)
+    .filter(({ name }) => !chosenCamera || name === chosenCamera)
     .flatMap(({ name: camera, shapes }) =>
       shapes.filter(({ kind }) => kind === "line").map(({ name: line }) => ({ camera, line })),
     );
@@ -110,18 +113,15 @@ function chartsOf(selection, rows) {
     [...drawn, ...rows].map(({ camera, line }) => [`${camera}/${line}`, { camera, line }]),
   );
   if (!lines.size) {
-    const link = h(
-      "a",
-      { className: "link", href: href("setup", { camera: selection.camera }) },
-      "Draw a line",
-    );
+    const link = h("a", { className: "link", href: href("setup", { camera: chosenCamera }) }, "Draw a line");
     return [emptyState("Nothing is counted yet", link, " across a door or a path to count who crosses it.")];
   }
   return [...lines.values()].map(({ camera, line }) => {
-    const periods = periodsOf(selection);
+    const periods = structuredClone(emptyPeriods);
     for (const row of rows.filter((each) => each.camera === camera && each.line === line)) {
       const period = periods.findLast(({ start }) => start <= row.start) ?? periods[0];
-      period[row.direction] += row.count;
+      if (row.count) period[row.direction] += row.count;
+      if (row.incomplete) period.gap = { offline: row.offline_seconds, overloaded: row.overloaded_seconds };
     }
     return crossingsChart(line, camera, periods);
   });
@@ -135,6 +135,7 @@ function periodsOf({ by, day }) {
   return Array.from({ length: by === "hour" ? 24 : DAYS_SHOWN }, (_, index) => {
     const start = by === "hour" ? timeOn(day, hourText(index)) : timeOn(addDays(day, index + 1 - DAYS_SHOWN));
     const date = new Date(1000 * start).toLocaleDateString([], { month: "short", day: "numeric" });
-    return { start, name: by === "hour" ? hourText(index) : date, in: 0, out: 0 };
+    const name = by === "hour" ? hourText(index) : date;
+    return { start, name, isFuture: start > now(), in: 0, out: 0 };
   });
 }

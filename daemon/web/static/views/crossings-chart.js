@@ -1,8 +1,19 @@
 // A bar chart of one line's crossings.
 
 import { h, setText } from "../core/dom.js";
+import { duration } from "../core/format.js";
 
-/** @typedef {{start: number, name: string, in: number, out: number}} Period */
+/**
+ * @typedef {object} Period
+ * @property {number} start
+ * @property {string} name
+ * @property {boolean} isFuture
+ * @property {number} in
+ * @property {number} out
+ * @property {Gap} [gap] Why crossings may be missing.
+ */
+
+/** @typedef {{offline: number, overloaded: number}} Gap In seconds. */
 
 const DIRECTIONS = /** @type {const} */ (["in", "out"]);
 const AXIS_LABELS = 4;
@@ -15,7 +26,9 @@ const AXIS_LABELS = 4;
 export function crossingsChart(line, camera, periods) {
   const top = axisTop(Math.max(...periods.flatMap((period) => [period.in, period.out])));
   const busiest = periods.reduce((best, each) => (each.in + each.out > best.in + best.out ? each : best));
-  const summary = busiest.in + busiest.out ? `Busiest: ${describe(busiest)}` : "No crossings";
+  const gaps = periods.flatMap((period) => period.gap ?? []);
+  const idle = periods[0].isFuture ? "This time is still to come." : "No crossings were counted.";
+  const summary = busiest.in + busiest.out ? `Busiest: ${describe(busiest)}` : idle;
   const readout = h("p", "quiet", summary);
 
   const columns = periods.map((period, index) => {
@@ -25,27 +38,50 @@ export function crossingsChart(line, camera, periods) {
       return bar;
     });
     const hasLabel = index % (periods.length / AXIS_LABELS) === 0;
-    const column = h("div", "column", ...bars, hasLabel && h("span", "tick", period.name));
+    const column = h(
+      "div",
+      period.gap ? "column gap" : "column",
+      ...bars,
+      hasLabel && h("span", "tick", period.name),
+    );
     column.onpointerenter = () => setText(readout, describe(period));
     return column;
   });
   const scale = h("div", "scale", ...[top, top / 2, 0].map((value) => h("span", {}, value.toLocaleString())));
-  const description = periods.filter((period) => period.in + period.out).map(describe);
+  const description = periods.filter((period) => period.in + period.out || period.gap).map(describe);
   const plot = h("div", { className: "plot", role: "img", ariaLabel: description.join("; ") || summary });
   plot.append(scale, h("div", "columns", ...columns));
   plot.onmouseleave = () => setText(readout, summary);
 
   const totals = DIRECTIONS.map((direction) => {
     const total = periods.reduce((sum, period) => sum + period[direction], 0);
-    return h("p", `total ${direction}`, h("strong", {}, total.toLocaleString()), ` ${direction}`);
+    const isUnknown = periods[0].isFuture || (!total && gaps.length > 0);
+    const figure = h("strong", {}, isUnknown ? "–" : total.toLocaleString());
+    return h("p", `total ${direction}`, total > 0 && gaps.length > 0 && "at least ", figure, ` ${direction}`);
   });
   const heading = h("div", "heading", h("h2", {}, line, h("span", "quiet", ` · ${camera}`)), ...totals);
-  return h("section", "panel chart", heading, plot, readout);
+  const key = gaps.length > 0 && h("p", "quiet gap-key", `Crossings may be missing: ${gapReasons(gaps)}.`);
+  return h("section", "panel chart", heading, plot, key, readout);
 }
 
 /** @param {Period} period */
-const describe = (period) =>
-  `${period.name}, ${period.in.toLocaleString()} in and ${period.out.toLocaleString()} out`;
+function describe(period) {
+  if (period.isFuture) return `${period.name}, still to come`;
+  const counts = `${period.in.toLocaleString()} in and ${period.out.toLocaleString()} out`;
+  if (!period.gap) return `${period.name}, ${counts}`;
+  return `${period.name}, ${period.in + period.out ? `at least ${counts}` : "unknown"} (${gapReasons([period.gap])})`;
+}
+
+/** @param {Gap[]} gaps */
+function gapReasons(gaps) {
+  const offline = gaps.reduce((sum, gap) => sum + gap.offline, 0);
+  const overloaded = gaps.reduce((sum, gap) => sum + gap.overloaded, 0);
+  const reasons = [
+    offline && `not watched for ${duration(offline)}`,
+    overloaded && `frames dropped for ${duration(overloaded)}`,
+  ];
+  return reasons.filter(Boolean).join(", and ");
+}
 
 /**
  * A round number, at least `peak`, whose half is whole.

@@ -2,6 +2,7 @@
 
 import { emptyState, title, toggle } from "../core/controls.js";
 import { fill, h, setText, whenChanged } from "../core/dom.js";
+import { problemsOf } from "../core/health.js";
 import { icon } from "../core/icons.js";
 import { href } from "../core/router.js";
 import { cameraNamed, cameraNames, isConnected, onStatus } from "../core/status.js";
@@ -27,7 +28,6 @@ export function liveView(signal) {
       ? oneCamera(name, names.length > 1, contentSignal)
       : allCameras(names, contentSignal);
     fill(element, cameras, latestObjects(name, contentSignal));
-    scrollTo(0, 0);
   });
   return { element, update: ({ camera }) => draw({ names: cameraNames(), chosen: camera }) };
 }
@@ -67,7 +67,8 @@ function oneCamera(name, hasOthers, signal) {
     const camera = cameraNamed(name);
     const pairs = isConnected() && camera?.state === "online" ? figuresOf(camera) : [];
     fill(figures, ...pairs.map(([term, value]) => h("div", {}, h("dt", {}, term), h("dd", {}, value))));
-    fill(warnings, ...(camera?.warnings ?? []).map((warning) => h("li", {}, warning)));
+    const lines = camera && isConnected() ? [...problemsOf(camera), ...camera.warnings] : [];
+    fill(warnings, ...lines.map((line) => h("li", {}, line)));
   }, signal);
   const back = h(
     "a",

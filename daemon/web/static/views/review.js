@@ -5,8 +5,9 @@ import { button, enable, Menu, title } from "../core/controls.js";
 import { DayPicker, dayOrToday, timeOn } from "../core/day-picker.js";
 import { h } from "../core/dom.js";
 import { currentRoute, navigate } from "../core/router.js";
-import { status } from "../core/status.js";
+import { now, status } from "../core/status.js";
 import { repeat } from "../core/tasks.js";
+import { CameraAlerts } from "../objects/camera-alerts.js";
 import { ObjectList } from "../objects/list.js";
 import { hourText, Timeline } from "../objects/timeline.js";
 
@@ -16,6 +17,11 @@ import { hourText, Timeline } from "../objects/timeline.js";
 
 const CHOICES_REFRESH_MS = 60_000;
 const MENUS = { camera: "Camera", label: "Label", zone: "Zone", alert: "Alert", mark: "Mark", hour: "Time" };
+const MARKS = [
+  ["right", "Right"],
+  ["wrong", "Wrong"],
+  ["none", "Unmarked"],
+];
 const ALL_DAY = "all";
 
 /**
@@ -39,6 +45,7 @@ export function reviewView(signal) {
     (camera, hour) => change({ camera, day: shownDay(), hour: String(hour) }),
     signal,
   );
+  const cameraAlerts = new CameraAlerts(signal);
   const list = new ObjectList("objects", signal);
 
   /** @type {Choices} What the event log holds, which may be more than the cameras have now. */
@@ -50,27 +57,35 @@ export function reviewView(signal) {
 
   /** @param {Params} params */
   function update(params) {
-    const { camera, label, zone, alert, mark, at } = params;
+    const { camera, label, zone, alert, at } = params;
+    const mark = MARKS.find(([value]) => value === params.mark)?.[0];
     const day = dayOrToday(params.day);
     const hour = /^(1?\d|2[0-3])$/.test(params.hour ?? "") ? params.hour : undefined;
     const span = params.day || hour ? spanOf(day, hour) : undefined;
-    const options = optionsFor(stored, camera);
+    /** @type {Params} */
+    const filter = { camera, label, zone, alert, mark };
+    const options = optionsFor(stored, camera, day);
     for (const { key, menu } of menus) {
-      menu.update(options[key], key === "hour" ? span && (hour ?? ALL_DAY) : params[key]);
+      menu.update(options[key], key === "hour" ? span && (hour ?? ALL_DAY) : filter[key]);
     }
     const isFiltered = Object.keys(noFilter).some((key) => params[key]);
-    const filter = { camera, label, zone, alert, mark };
     enable(clear, isFiltered);
     days.update(day);
     timeline.show(day, filter, hour ? span : undefined);
-    const emptyText = isFiltered ? "Nothing matches this filter." : "Nothing has been seen yet.";
-    list.show({ ...filter, since: span?.[0], until: span?.[1] }, at, emptyText);
+    let emptyText = isFiltered ? "No object matches this filter." : "Nothing has been seen yet.";
+    if (span && span[0] > now()) emptyText = "This time is still to come.";
+    const wanted = { ...filter, since: span?.[0], until: span?.[1] };
+    cameraAlerts.show(wanted);
+    list.show(wanted, at, emptyText);
   }
 
   repeat(loadChoices, CHOICES_REFRESH_MS, signal);
   const filters = h("div", "filters", ...menus.map(({ menu }) => menu.element), clear);
   const heading = h("div", "view-heading", title("Review"), days.element);
-  return { element: h("div", "review", heading, timeline.element, filters, list.element), update };
+  return {
+    element: h("div", "review", heading, timeline.element, filters, cameraAlerts.element, list.element),
+    update,
+  };
 }
 
 /**
@@ -85,9 +100,10 @@ function spanOf(day, hour) {
 /**
  * @param {Choices} stored
  * @param {string | undefined} camera
+ * @param {string} day
  * @returns {Record<string, (string | string[])[]>}
  */
-function optionsFor(stored, camera) {
+function optionsFor(stored, camera, day) {
   /** @param {string[]} names */
   const sorted = (names) => [...new Set(names)].sort((a, b) => a.localeCompare(b, [], { numeric: true }));
   const cameras = status.cameras.filter(({ name }) => !camera || name === camera);
@@ -95,18 +111,13 @@ function optionsFor(stored, camera) {
   const hours = Array.from({ length: 24 }, (_, hour) => [
     String(hour),
     `${hourText(hour)}–${hourText(hour + 1)}`,
-  ]);
+  ]).filter((_, hour) => timeOn(day, hourText(hour)) <= now());
   return {
     camera: [["", "All"], ...sorted([...status.cameras.map(({ name }) => name), ...(stored.camera ?? [])])],
     label: [["", "All"], ...sorted([...cameras.flatMap(({ labels }) => labels), ...(stored.label ?? [])])],
     zone: [["", "All"], ...sorted([...zones.map(({ name }) => name), ...(stored.zone ?? [])])],
     alert: [["", "All"], ["*", "Any alert"], ...sorted(stored.rule ?? [])],
-    mark: [
-      ["", "All"],
-      ["right", "Right"],
-      ["wrong", "Wrong"],
-      ["none", "Unmarked"],
-    ],
+    mark: [["", "All"], ...MARKS],
     hour: [["", "Any day"], [ALL_DAY, "This day"], ...hours],
   };
 }

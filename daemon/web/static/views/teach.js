@@ -3,6 +3,7 @@
 import { cameraPath, messageOf, post } from "../core/api.js";
 import { button, enable, Menu, title } from "../core/controls.js";
 import { arrange, fill, h, toast, whenChanged } from "../core/dom.js";
+import { moment } from "../core/format.js";
 import { href, navigate } from "../core/router.js";
 import { cameraNames, isConnected, refreshStatus, status } from "../core/status.js";
 import { ObjectList } from "../objects/list.js";
@@ -38,7 +39,7 @@ export function teachView(signal) {
       menu.update([["", "All"], ...cameraNames()], camera);
       const cameras = status.cameras.filter(({ name }) => !camera || name === camera);
       const panels = cameras.map((each) => {
-        const learner = byCamera.get(each.name) ?? new Learner(each.name);
+        const learner = byCamera.get(each.name) ?? new Learner(each);
         byCamera.set(each.name, learner);
         learner.update(each);
         return learner.element;
@@ -55,45 +56,63 @@ class Learner {
   #learn = button("Learn", () => this.#start("learn"), "primary");
   #undo = button("Undo", () => this.#start("undo"));
   #report = h("div", { className: "report", role: "status" });
-  #camera;
-
-  /** @param {string} camera */
-  constructor(camera) {
-    this.#camera = camera;
-    const heading = h("div", "heading", h("h2", {}, camera), this.#undo, this.#learn);
-    this.element = h("section", { className: "panel learner", ariaLabel: camera }, heading, this.#report);
-  }
+  /** @type {"learn" | "undo" | undefined} Pressed, and not yet in the status. */
+  #starting;
+  #status;
 
   /** @param {CameraStatus} camera */
-  update({ learned, learning }) {
-    const isFree = isConnected() && !status.cameras.some((each) => each.learning.running);
-    enable(this.#learn, isFree);
-    enable(this.#undo, isFree && learned);
-    this.#draw(
-      isConnected() ? { learned, learning } : { learned, learning: { error: "No connection to sightd." } },
+  constructor(camera) {
+    this.#status = camera;
+    const heading = h("div", "heading", h("h2", {}, camera.name), this.#undo, this.#learn);
+    this.element = h(
+      "section",
+      { className: "panel learner", ariaLabel: camera.name },
+      heading,
+      this.#report,
     );
   }
 
+  /** @param {CameraStatus} camera */
+  update(camera) {
+    this.#status = camera;
+    const { learned } = camera;
+    const learning = this.#starting ? { running: this.#starting } : camera.learning;
+    const isFree = isConnected() && !this.#starting && !status.cameras.some((each) => each.learning.running);
+    enable(this.#learn, isFree);
+    enable(this.#undo, isFree && learned);
+    this.#draw({ learned, learning: isConnected() ? learning : { error: "No connection to sightd." } });
+  }
+
   #draw = whenChanged((/** @type {Pick<CameraStatus, "learned" | "learning">} */ { learned, learning }) => {
-    const { running, error, text, adopted } = learning;
+    const { running, error, text, adopted, time, marks_changed: haveMarksChanged } = learning;
+    const model = h("p", "quiet", learned ? "Uses a model that it has learned." : "Uses the base model.");
+    const when = time ? moment(time) : "";
     if (running) {
       fill(this.#report, h("p", "quiet", RUNNING[running]), h("progress", { ariaLabel: "Progress" }));
     } else if (error) {
-      fill(this.#report, h("p", "error", error));
-    } else if (text) {
-      fill(this.#report, ...text.split("\n\n").map((paragraph) => h("p", {}, paragraph)));
-    } else {
+      fill(this.#report, h("p", "error", error), isConnected() && model);
+    } else if (haveMarksChanged) {
       fill(
         this.#report,
-        h("p", "quiet", learned ? "Uses a model that it has learned." : "Uses the base model."),
+        h("p", "warning", `The marks have changed since ${when}. Press Learn to use them.`),
+        model,
       );
+    } else if (text) {
+      const outcome = adopted ? h("strong", "good", `Learned, ${when}`) : h("p", "quiet", when);
+      fill(this.#report, outcome, ...text.split("\n\n").map((paragraph) => h("p", {}, paragraph)));
+    } else {
+      fill(this.#report, model);
     }
     this.#report.classList.toggle("adopted", Boolean(adopted));
   });
 
   /** @param {"learn" | "undo"} action */
   async #start(action) {
-    await post(cameraPath(this.#camera, action)).catch((error) => toast(messageOf(error)));
+    this.#starting = action;
+    this.update(this.#status);
+    await post(cameraPath(this.#status.name, action)).catch((error) => toast(messageOf(error)));
     await refreshStatus();
+    this.#starting = undefined;
+    this.update(this.#status);
   }
 }

@@ -7,6 +7,7 @@ import pytest
 
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
+NARROW = PHONE | {"viewport": {"width": 320, "height": 568}}
 LANDSCAPE = PHONE | {"viewport": {"width": 740, "height": 340}}
 TIMEOUT_MS = 60_000
 
@@ -44,3 +45,21 @@ def expect_cards(page, object_ids):
 
 def wait_for_live_image(page):
     page.locator(".detections svg").first.wait_for(state="attached")
+
+
+def rewrite_status(page, change):
+    """For states that the shared daemon can't be put in. `change` edits each status in place."""
+
+    def answer(route):
+        status = route.fetch().json()
+        change(status)
+        route.fulfill(json=status)
+
+    page.route("**/status", answer)
+
+
+def hold(page, pattern):
+    """Requests wait in the returned list until they are let through, as on a slow link."""
+    held = []
+    page.route(pattern, lambda route: held.append(route))
+    return held

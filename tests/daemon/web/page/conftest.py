@@ -91,6 +91,7 @@ def visit(site, browser, idle_tabs):
 
     yield open_page
     for tab in tabs:
+        tab.page.unroute_all(behavior="ignoreErrors")
         tab.page.goto(f"{site.link}static/icon.svg")
         tab.page.evaluate("localStorage.clear()")
     assert not [problem for tab in tabs for problem in tab.problems]

@@ -42,6 +42,8 @@ CLIP_IDS = {"libx264": 159, "libx265": 158, "mjpeg": 157}
 CLIP_S = 8
 EXPIRED_IDS = [50, 51]
 """Marked Wrong under the camera's earlier name, and too old for retention to keep."""
+OUTAGE_MESSAGE = "Camera shop has been offline for 5 minutes."
+CUT_SHORT_ID = 156
 PERSON_BOX = (138, 62, 182, 178)
 
 
@@ -132,9 +134,12 @@ def _store_history(state_dir, source):
             zones=["till"] if object_id in TILL_IDS else [],
             crossed=[("door", "in" if object_id % 3 else "out")],
         )
+        if object_id == CUT_SHORT_ID:
+            end["interrupted"] = True
         events.append(end)
         if object_id in ALERT_IDS:
             events.append(alert_event("night", "shop", at + 3, "A person", end))
+    events.append(alert_event("outage", "shop", start_time(HISTORY_IDS[-1]) + 60, OUTAGE_MESSAGE, None))
     with closing(EventStore(state_dir)) as store:
         images = [ObjectImage(each, "best", scene, snapshot) for each in [*EXPIRED_IDS, *HISTORY_IDS]]
         store.append([PendingEvent(event, source) for event in events], images)

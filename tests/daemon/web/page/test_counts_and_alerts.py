@@ -20,6 +20,7 @@ def test_counts_are_charted_by_hour_and_day_and_downloaded(visit, screen):
 
     page.get_by_label("Period").select_option("day")
     expect(page.get_by_role("img", name=re.compile(rf"{YESTERDAY.day}, 40 in and 20 out$"))).to_be_visible()
+    expect(page.locator(".range")).to_have_text(re.compile(rf"\d.*\u2013.*\b{YESTERDAY.day}, \d+, 28 days"))
     page.get_by_label("Label").select_option("person")
     expect(totals).to_have_text(["39 in", "19 out"])
     with page.expect_download() as download:
@@ -43,12 +44,13 @@ def test_a_rule_is_disarmed_armed_and_tested(site, webhook, visit, screen):
     site.wait_until(lambda: not is_armed(), "the rule to be disarmed")
     page.reload()
     expect(rule.get_by_role("switch")).not_to_be_checked()
+    expect(rule.locator(".switch")).to_have_text("Disarmed")
     rule.get_by_role("switch").check()
     site.wait_until(is_armed, "the rule to be armed")
 
     earlier = len(webhook.requests)
     button(rule, "Send a test").click()
-    expect(rule).to_contain_text("Sent to webhook at 127.0.0.1")
+    expect(rule).to_contain_text(re.compile(r"Test at \d\d:\d\d:\d\d: sent to webhook at 127.0.0.1"))
     assert len(webhook.requests) == earlier + 1
     rule.get_by_role("link", name="Past alerts").click()
     expect_cards(page, ALERT_IDS)

@@ -181,6 +181,23 @@ def test_a_double_click_closes_a_shape_and_keeps_every_corner(open_editor):
     assert editor.copy()["masks"] == [near(square)] * 3
 
 
+def test_a_finger_closes_a_shape_near_its_first_corner(open_editor):
+    editor = open_editor(PHONE)
+    editor.press("Add mask")
+    editor.tap(*TRIANGLE, (0.14, 0.14))
+    expect(editor.page.locator(".surface.drawing")).to_have_count(0)
+    expect(editor.page.locator(".handle.mask:not(.minor)")).to_have_count(3)
+
+
+def test_pressing_delete_again_never_turns_from_a_corner_to_the_shape(open_editor):
+    editor = open_editor()
+    editor.tap((0.001, 0.5))
+    for _ in range(3):
+        editor.page.keyboard.press("Delete")
+    expect(editor.page.locator("#toast")).to_contain_text("A zone needs 3 corners")
+    expect(editor.page.locator(".handle:not(.minor)")).to_have_count(3)
+
+
 @on_both_screens
 def test_copy_leaves_nothing_out_silently(site, open_editor, screen):
     editor = open_editor(screen)

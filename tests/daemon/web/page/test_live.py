@@ -122,7 +122,9 @@ def test_a_stopped_daemon_is_obvious_and_nothing_stays_stale(site, visit, cleanu
     finally:
         site.start()
     expect(phone.locator(".object").first).to_contain_text("shop")
-    expect(teach.locator(".report")).to_have_text("Uses the base model.")
+    expect(teach.locator(".report")).to_have_text(
+        re.compile("^sightd stopped before .*Uses the base model.$")
+    )
     expect(editor.locator(".save-state")).to_contain_text("Not saved yet")
     wait_for_live_image(editor)
 

@@ -97,11 +97,12 @@ def test_three_wrong_marks_and_learn_remove_a_false_alarm(start_daemon, open_lin
     phone = open_link(link_of(daemon) + "#teach", PHONE)
     report = phone.locator(".report")
     expect(button(phone, "Learn")).to_be_enabled(timeout=150_000)
-    expect(report).to_contain_text(
-        "Of the 3 objects that you marked wrong, the new model still reports none."
-    )
+    expect(report).to_contain_text("The new model now ignores all 3 objects that you marked wrong.")
     expect(report).not_to_contain_text(re.compile("views|reference"))
     assert call(daemon.state_dir, "status")["cameras"][0]["learned"], report.inner_text()
+    expect(report).to_contain_text(re.compile(r"^Learned, \d\d:\d\d"))
+    button(card(phone, marked[0]), "Right").click()
+    expect(report).to_contain_text("The marks have changed since")
     button(phone, "Undo").click()
     expect(report).to_contain_text("cam1 is back to the")
     assert not call(daemon.state_dir, "status")["cameras"][0]["learned"]

@@ -59,7 +59,7 @@ def test_each_filter_narrows_the_list_and_survives_reload_and_back(site, visit, 
     expect_cards(page, TILL_IDS[1:])
     expect(page.get_by_label("Zone", exact=True)).to_have_value("till")
     choose(page, "Camera", CAMERA)
-    expect(page.locator(".object-list")).to_contain_text("Nothing matches")
+    expect(page.locator(".object-list")).to_contain_text("No object matches")
     button(page, "Clear").click()
     assert page.url.endswith("#review")
 

@@ -1,0 +1,38 @@
+// Past alerts that are about a camera, such as an outage, and so have no object to show.
+
+import { withQuery } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { moment } from "../core/format.js";
+import { Loader } from "../core/loader.js";
+
+/** @import { Filter } from "./list.js" */
+
+/** @typedef {{time: number, rule: string, camera: string, message: string}} CameraAlert */
+
+const REFRESH_MS = 5000;
+const LIMIT = 100;
+
+export class CameraAlerts {
+  #list = h("ul", "panel camera-alerts");
+  #loader;
+
+  /** @param {AbortSignal} signal */
+  constructor(signal) {
+    /** @param {CameraAlert[] | undefined} alerts */
+    const draw = (alerts = []) => {
+      const items = alerts.map(({ time, message }) => h("li", {}, h("time", {}, moment(time)), message));
+      const more = alerts.length === LIMIT && h("li", "quiet", "Choose a day to see earlier ones.");
+      fill(this.#list, ...items, more);
+      this.#list.hidden = !alerts.length;
+    };
+    this.#loader = new Loader(draw, REFRESH_MS, signal);
+    this.element = h("div", "camera-alert-list", this.#loader.element, this.#list);
+  }
+
+  /** @param {Filter} filter They are listed if it asks for alerts, and for nothing that only objects have. */
+  show({ alert, camera, since, until, label, zone, mark }) {
+    this.element.hidden = !alert || Boolean(label || zone || mark);
+    const query = { alert, camera, since, until, limit: LIMIT };
+    this.#loader.load(this.element.hidden ? undefined : withQuery("camera-alerts", query));
+  }
+}

@@ -1,37 +1,33 @@
 // The entry point: shows the view that the address names.
 
-import { byId, h } from "./core/dom.js";
+import { arrange, byId, h } from "./core/dom.js";
 import { showHealth } from "./core/health.js";
 import { icon } from "./core/icons.js";
 import { absorbDoubleClicks } from "./core/modal.js";
 import { currentRoute, href, onRoute } from "./core/router.js";
 import { keepScroll, restoreScroll } from "./core/scroll.js";
-import { onStatus, startStatus } from "./core/status.js";
+import { isAdmin, onStatus, startStatus } from "./core/status.js";
 import { renewable } from "./core/tasks.js";
 import { ObjectDialog } from "./objects/dialog.js";
-import { alertsView } from "./views/alerts.js";
-import { countsView } from "./views/counts.js";
-import { liveView } from "./views/live.js";
-import { reviewView } from "./views/review.js";
-import { setupView } from "./views/setup.js";
-import { teachView } from "./views/teach.js";
+import { TABS, VIEWS } from "./views/index.js";
 
 /** @import { Route, View } from "./core/types.js" */
 
-/** @type {Map<string, {title: string, create: (signal: AbortSignal) => View}>} */
-const VIEWS = new Map([
-  ["live", { title: "Live", create: liveView }],
-  ["review", { title: "Review", create: reviewView }],
-  ["counts", { title: "Counts", create: countsView }],
-  ["alerts", { title: "Alerts", create: alertsView }],
-  ["teach", { title: "Teach", create: teachView }],
-  ["setup", { title: "Set up", create: setupView }],
-]);
+keepScroll();
+absorbDoubleClicks();
+showHealth(byId("health"));
+await startStatus();
 
-const tabs = [...VIEWS].map(([name, { title }]) => ({
-  name,
-  link: h("a", { href: href(name) }, icon(name), title),
-}));
+const views = [...VIEWS]
+  .map(([name, entry]) => ({ name, ...entry }))
+  .filter(({ needsAdmin }) => isAdmin() || !needsAdmin);
+const tabs = Object.entries(TABS).flatMap(([tab, title]) => {
+  const first = views.find((view) => view.tab === tab);
+  return first ? { tab, name: first.name, link: h("a", {}, icon(tab), title) } : [];
+});
+const sections = views
+  .filter(({ isSection }) => isSection)
+  .map(({ tab, name, title }) => ({ tab, name, link: h("a", {}, title) }));
 const dialog = new ObjectDialog();
 const nextViewSignal = renewable();
 /** @type {{name: string, view: View} | undefined} */
@@ -39,7 +35,7 @@ let shown;
 
 /** @param {Route} route */
 function show({ view: name, params }) {
-  const entry = VIEWS.get(name);
+  const entry = views.find((view) => view.name === name);
   if (!entry) {
     location.replace(href("live"));
     return;
@@ -55,18 +51,28 @@ function show({ view: name, params }) {
   }
   dialog.show(params.object);
   document.title = [params.camera, entry.title, "sightd"].filter(Boolean).join(" · ");
-  for (const tab of tabs) {
-    tab.link.ariaCurrent = tab.name === name ? "page" : null;
-    tab.link.href = href(tab.name, tab.name === "live" ? {} : { camera: params.camera });
-  }
+  drawNavigation(entry, params.camera);
 }
 
-keepScroll();
-absorbDoubleClicks();
+/**
+ * @param {(typeof views)[number]} current
+ * @param {string | undefined} camera It stays chosen in the next view.
+ */
+function drawNavigation(current, camera) {
+  const siblings = current.isSection ? sections.filter(({ tab }) => tab === current.tab) : [];
+  for (const { link, tab } of tabs) link.ariaCurrent = tab === current.tab ? "page" : null;
+  for (const { link, name } of siblings) link.ariaCurrent = name === current.name ? "page" : null;
+  for (const { link, name } of [...tabs, ...siblings])
+    link.href = href(name, name === "live" ? {} : { camera });
+  arrange(
+    byId("sections"),
+    siblings.map(({ link }) => link),
+  );
+  byId("sections").hidden = !siblings.length;
+}
+
 byId("tabs").append(...tabs.map(({ link }) => link));
 document.body.append(dialog.element);
-showHealth(byId("health"));
-await startStatus();
 onRoute((route, hasMoved) => {
   show(route);
   if (hasMoved) restoreScroll();

@@ -1,12 +1,44 @@
-// Requests to the daemon. Paths are relative, so they carry the token that is in the page's own.
+// Requests to the daemon's API. Addresses are relative, so they carry the token that is in the page's own.
 
 export const TIMEOUT_MS = 10_000;
+const WRITE_TIMEOUT_MS = 60_000;
+const NO_ANSWER = "sightd does not answer.";
+
+/** @typedef {{signal?: AbortSignal, version?: string | null}} WriteOptions See `write`. */
+
+export class ApiError extends Error {
+  /** @param {{message: string, code?: string, field?: string | null, rules?: string[]}} error */
+  constructor({ message, code = "", field = null, rules = [] }) {
+    super(message);
+    this.code = code;
+    this.field = field;
+    this.rules = rules;
+  }
+}
+
+/**
+ * @param {unknown} error
+ * @param {string} code
+ * @returns {error is ApiError}
+ */
+export const hasCode = (error, code) => error instanceof ApiError && error.code === code;
+
+/** @param {string} path For a link, an image or a video. */
+export const apiUrl = (path) => `api/v1/${path}`;
 
 /**
  * @param {string} camera
- * @param {string} resource
+ * @param {string} [resource]
  */
-export const cameraPath = (camera, resource) => `cameras/${encodeURIComponent(camera)}/${resource}`;
+export const cameraPath = (camera, resource) =>
+  `cameras/${encodeURIComponent(camera)}${resource ? `/${resource}` : ""}`;
+
+/**
+ * @param {string} rule
+ * @param {string} [resource]
+ */
+export const rulePath = (rule, resource) =>
+  `rules/${encodeURIComponent(rule)}${resource ? `/${resource}` : ""}`;
 
 /**
  * Empty values are left out.
@@ -31,14 +63,35 @@ export function get(path, signal) {
 }
 
 /**
+ * Every item of a list, from all its pages.
  * @param {string} path
- * @param {object} [body]
- * @param {AbortSignal} [signal] Replaces the usual time limit.
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<any[]>}
  */
-export function post(path, body = {}, signal = AbortSignal.timeout(6 * TIMEOUT_MS)) {
-  const headers = { "Content-Type": "application/json" };
-  return request(path, { method: "POST", headers, body: JSON.stringify(body), signal });
+export async function getAll(path, signal) {
+  const { items, next } = await get(path, signal);
+  return next ? [...items, ...(await getAll(next, signal))] : items;
 }
+
+/**
+ * `signal` replaces the usual time limit. With `version` the request fails if the thing has changed since,
+ * and with a version of null if it exists.
+ * @param {string} method
+ * @returns {(path: string, body?: object, options?: WriteOptions) => Promise<any>}
+ */
+function write(method) {
+  return (path, body, { signal = AbortSignal.timeout(WRITE_TIMEOUT_MS), version } = {}) => {
+    const headers = new Headers(body && { "Content-Type": "application/json" });
+    if (version) headers.set("If-Match", `"${version}"`);
+    if (version === null) headers.set("If-None-Match", "*");
+    return request(path, { method, headers, body: JSON.stringify(body), signal });
+  };
+}
+
+export const post = write("POST");
+export const put = write("PUT");
+export const patch = write("PATCH");
+export const remove = write("DELETE");
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
@@ -50,21 +103,20 @@ export const messageOf = (error) => (error instanceof Error ? error.message : St
  */
 async function request(path, options) {
   let response;
-  let text;
+  let answer;
   try {
-    response = await fetch(path, options);
-    text = await response.text();
+    response = await fetch(apiUrl(path), options);
+    // A proxy's error page is not JSON, and no use as a message.
+    answer = JSON.parse((await response.text()) || "null");
   } catch {
-    throw new Error("sightd does not answer.");
+    throw new Error(NO_ANSWER);
   }
-  if (response.ok) return JSON.parse(text);
-  if (response.headers.has("Sightd-Token-Invalid")) {
-    // The token was replaced. Drop all that is on the screen; the daemon's own page says what to do.
+  if (response.ok) return answer;
+  if (response.status === 401 && answer?.error) {
+    // The token was revoked. Drop all that is on the screen; the daemon's own page says what to do.
     document.body.hidden = true;
     location.reload();
     return new Promise(() => {});
   }
-  // A proxy's error page is HTML, and no use as a message.
-  const isPlain = response.headers.get("Content-Type")?.startsWith("text/plain");
-  throw new Error(isPlain ? text : "sightd does not answer.");
+  throw new ApiError(answer?.error ?? { message: NO_ANSWER });
 }

@@ -48,3 +48,6 @@ export function fileTime(time) {
   const local = new Date(date.getTime() - 60_000 * date.getTimezoneOffset());
   return local.toISOString().slice(0, 19).replace("T", " ").replaceAll(":", ".");
 }
+
+/** @param {string[]} words */
+export const listed = (words) => new Intl.ListFormat("en-GB").format(words);

@@ -4,7 +4,7 @@
 import { fill, h, whenChanged } from "./dom.js";
 import { counted, moment } from "./format.js";
 import { href } from "./router.js";
-import { disconnectedSince, onStatus, status } from "./status.js";
+import { disconnectedSince, isAdmin, onStatus, status } from "./status.js";
 
 /** @import { CameraStatus, Status } from "./types.js" */
 
@@ -55,6 +55,10 @@ function findings() {
   if (storageError) {
     found.unshift({ level: "bad", text: "Events are not being stored", details: [{ text: storageError }] });
   }
+  if (status.config_warnings?.length) {
+    const details = status.config_warnings.map((text) => ({ text, link: href("changes") }));
+    found.push({ level: "warning", text: "Settings need attention", details });
+  }
   if (cameras.length && !workers) {
     found.push({ level: "warning", text: "Detection is not running: no worker is ready" });
   }
@@ -71,7 +75,7 @@ function findings() {
  */
 function* ofAlerts(alerts) {
   if (!alerts) return;
-  const link = href("alerts");
+  const link = isAdmin() ? href("alerts") : undefined;
   if (alerts.failing_since) {
     yield {
       level: "bad",

@@ -19,13 +19,16 @@ export class Loader {
   #refreshMs;
   #nextSignal;
   #signal;
+  #fetch;
 
   /**
    * @param {(answer: Answer | undefined) => void} draw Gets undefined while the answer is unknown.
    * @param {number} refreshMs
    * @param {AbortSignal} signal
+   * @param {(path: string, signal: AbortSignal) => Promise<any>} [fetch] `getAll`, for a list.
    */
-  constructor(draw, refreshMs, signal) {
+  constructor(draw, refreshMs, signal, fetch = get) {
+    this.#fetch = fetch;
     this.#draw = draw;
     this.#refreshMs = refreshMs;
     this.#nextSignal = renewable(signal);
@@ -52,7 +55,7 @@ export class Loader {
     /** @type {Answer} */
     let answer;
     try {
-      answer = await get(this.#path, signal);
+      answer = await this.#fetch(this.#path, signal);
     } catch (error) {
       const state = this.#loadedAt ? `Not updated since ${moment(this.#loadedAt)}` : "Not loaded";
       if (!isOutdated()) this.#say("error", `${state}: ${messageOf(error)}`);

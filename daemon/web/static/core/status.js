@@ -13,9 +13,14 @@ export let status = { time: 0, cameras: [], workers: 0, storage_error: null };
 export let disconnectedSince = null;
 
 const changes = new EventTarget();
+/** @type {string | undefined} */
+let role;
 let clockOffset = 0;
 let sent = 0;
 let applied = 0;
+
+/** Others change nothing. Elements with the class `admin-only` are hidden from them. */
+export const isAdmin = () => role === "admin";
 
 export const isConnected = () => disconnectedSince === null;
 
@@ -37,10 +42,16 @@ export function onStatus(listener, signal) {
   listener();
 }
 
+async function fetchStatus() {
+  role ??= (await get("session")).role;
+  document.body.classList.toggle("admin", isAdmin());
+  return get("status");
+}
+
 export async function refreshStatus() {
   const number = ++sent;
   /** @type {Status | null} */
-  const fresh = await get("status").catch(() => null);
+  const fresh = await fetchStatus().catch(() => null);
   if (number < applied) return;
   applied = number;
   if (fresh) {

@@ -19,10 +19,12 @@
  * @property {number} dwell
  * @property {string[]} labels
  * @property {boolean} [open] It is still being drawn.
+ * @property {string} [id] In a draft, what makes it the same shape after any edit.
  */
 
 /**
  * @typedef {object} CameraStatus
+ * @property {string} id It outlasts a rename.
  * @property {string} name
  * @property {string} state
  * @property {string | null} reason
@@ -37,7 +39,7 @@
  * @property {{dropped: number, failed: number}} frames
  * @property {number} lag_seconds
  * @property {Shape[]} shapes Those in effect.
- * @property {Shape[] | null} overridden_shapes The config's, if saved ones override them.
+ * @property {string} shapes_version
  * @property {string | null} record_error
  * @property {string | null} overload Why frames are being dropped.
  * @property {Learning} learning
@@ -78,6 +80,7 @@
  * @property {CameraStatus[]} cameras
  * @property {{failing_since: number | null, waiting: number, failing: string[], warnings: string[]}} [alerts]
  * @property {{error: string | null, warnings: string[], days_that_fit: number | null} | null} [clips]
+ * @property {string[]} [config_warnings]
  * @property {number} workers
  * @property {string | null} storage_error
  */

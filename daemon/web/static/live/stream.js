@@ -1,6 +1,6 @@
 // A camera's live images. The next is requested only when the last is on the screen.
 
-import { cameraPath, TIMEOUT_MS } from "../core/api.js";
+import { apiUrl, cameraPath, TIMEOUT_MS } from "../core/api.js";
 
 /** @import { FrameInfo } from "../core/types.js" */
 
@@ -17,7 +17,7 @@ export class Stream {
    * @param {(image: ImageBitmap, info: FrameInfo) => void} onFrame
    */
   constructor(camera, nextRequest, onFrame) {
-    this.url = new URL(cameraPath(camera, "live"), location.href.replace(/^http/, "ws"));
+    this.url = new URL(apiUrl(cameraPath(camera, "live")), location.href.replace(/^http/, "ws"));
     this.nextRequest = nextRequest;
     this.onFrame = onFrame;
   }

@@ -18,8 +18,8 @@ export class CameraAlerts {
 
   /** @param {AbortSignal} signal */
   constructor(signal) {
-    /** @param {CameraAlert[] | undefined} alerts */
-    const draw = (alerts = []) => {
+    /** @param {{items: CameraAlert[]} | undefined} answer */
+    const draw = ({ items: alerts } = { items: [] }) => {
       const items = alerts.map(({ time, message }) => h("li", {}, h("time", {}, moment(time)), message));
       const more = alerts.length === LIMIT && h("li", "quiet", "Choose a day to see earlier ones.");
       fill(this.#list, ...items, more);

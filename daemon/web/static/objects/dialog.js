@@ -1,6 +1,6 @@
 // One object in full: its scene, its clip, its facts and its mark. The address says which is open.
 
-import { get, messageOf } from "../core/api.js";
+import { get, getAll, messageOf } from "../core/api.js";
 import { button } from "../core/controls.js";
 import { arrange, fill, h, setText, whenChanged } from "../core/dom.js";
 import { duration, percent } from "../core/format.js";
@@ -93,7 +93,7 @@ class Details {
     const version = marksVersion;
     try {
       /** @type {TrackedObject[]} */
-      const [object] = await get(`objects/by-id?ids=${id}`, this.#signal);
+      const [object] = await getAll(`objects?ids=${id}`, this.#signal);
       setText(this.#problem, object ? "" : "This object is no longer stored.");
       if (object && version === marksVersion) this.#object = object;
       if (object && !this.#player) await this.#lookForClip(object.id);

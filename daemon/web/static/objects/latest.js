@@ -31,13 +31,11 @@ export function latestObjects(camera, signal) {
   async function refresh() {
     const ids = cards.map(({ object }) => object.id).join(",");
     const isHeld = ids && isInUse();
-    const path = isHeld
-      ? withQuery("objects/by-id", { ids })
-      : withQuery("objects", { camera, limit: COUNT });
+    const path = isHeld ? withQuery("objects", { ids }) : withQuery("objects", { camera, limit: COUNT });
     /** @type {TrackedObject[]} */
     let objects;
     try {
-      objects = await get(path, signal);
+      objects = (await get(path, signal)).items;
     } catch (error) {
       setText(message, `${cards.length ? "Not up to date" : "Not loaded"}: ${messageOf(error)}`);
       return;

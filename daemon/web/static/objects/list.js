@@ -1,6 +1,6 @@
 // A list of objects to mark. No card ever moves by itself: newer objects wait behind a button.
 
-import { get, messageOf, withQuery } from "../core/api.js";
+import { get, getAll, messageOf, withQuery } from "../core/api.js";
 import { button, enable } from "../core/controls.js";
 import { fill, h, setText, toast } from "../core/dom.js";
 import { icon } from "../core/icons.js";
@@ -81,8 +81,9 @@ export class ObjectList {
    * @param {Filter} range
    * @returns {Promise<TrackedObject[]>}
    */
-  #fetch(range) {
-    return get(withQuery(this.#path, { ...this.#filter, limit: PAGE_SIZE + 1, ...range }), this.#signal);
+  async #fetch(range) {
+    const query = { ...this.#filter, limit: PAGE_SIZE + 1, ...range };
+    return (await get(withQuery(this.#path, query), this.#signal)).items;
   }
 
   /** @param {AbortSignal} signal */
@@ -119,7 +120,7 @@ export class ObjectList {
     /** @type {[TrackedObject[], TrackedObject[]] | null} */
     const answers = await Promise.all([
       this.#fetch({ after: this.#cards[0].object.id }),
-      ids ? get(withQuery("objects/by-id", { ids }), signal) : [],
+      ids ? getAll(withQuery("objects", { ids }), signal) : [],
     ]).catch(() => null);
     if (!answers || version !== marksVersion) return; // the header reports a lost connection
     const [newer, current] = answers;

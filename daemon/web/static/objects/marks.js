@@ -1,6 +1,6 @@
 // The Right and Wrong buttons.
 
-import { messageOf, post } from "../core/api.js";
+import { messageOf, put } from "../core/api.js";
 import { button, enable } from "../core/controls.js";
 import { h, toast } from "../core/dom.js";
 import { icon } from "../core/icons.js";
@@ -21,7 +21,7 @@ const markOf = (object) => (pending.get(object.id) ?? object).mark;
 export class MarkButtons {
   #right = button([icon("check"), "Right"], (event) => this.#press("right", event), "right");
   #wrong = button([icon("cross"), "Wrong"], (event) => this.#press("wrong", event), "wrong");
-  element = h("div", { className: "marks", role: "group" }, this.#right, this.#wrong);
+  element = h("div", { className: "marks admin-only", role: "group" }, this.#right, this.#wrong);
   /** @type {TrackedObject | undefined} */
   #object;
   #onError;
@@ -61,7 +61,7 @@ export class MarkButtons {
    */
   async #store(object, press) {
     try {
-      await post(`objects/${object.id}/mark`, press);
+      await put(`objects/${object.id}/mark`, press);
       marksVersion++;
       // Without its mark, nothing is left of an expired object.
       Object.assign(this.#object ?? {}, press, object.expired && !press.mark && { snapshot: null });

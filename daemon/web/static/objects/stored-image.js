@@ -1,5 +1,6 @@
 // An object's stored image, with the object outlined.
 
+import { apiUrl } from "../core/api.js";
 import { fill, h, place } from "../core/dom.js";
 
 /** @import { Box, StoredImage } from "../core/types.js" */
@@ -33,7 +34,7 @@ export class StoredImageView {
     if (stored.url === this.#url && performance.now() < this.#retryAt) return;
     this.#url = stored.url;
     this.#retryAt = Infinity;
-    const image = h("img", { src: stored.url, alt: description });
+    const image = h("img", { src: apiUrl(stored.url), alt: description });
     const loaded = await image.decode().then(
       () => true,
       () => false,

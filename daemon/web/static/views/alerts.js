@@ -1,6 +1,6 @@
 // Alerts: the config's rules, to arm, disarm and test.
 
-import { messageOf, post } from "../core/api.js";
+import { getAll, messageOf, post, put, rulePath } from "../core/api.js";
 import { button, emptyState, enable, stateToggle, title } from "../core/controls.js";
 import { arrange, fill, h, setText, whenChanged } from "../core/dom.js";
 import { counted, moment } from "../core/format.js";
@@ -40,8 +40,8 @@ export function alertsView(signal) {
     arrange(list, panels.length ? panels.map(({ element }) => element) : [empty]);
   }
 
-  const loader = new Loader(draw, REFRESH_MS, signal);
-  loader.load("alerts");
+  const loader = new Loader(draw, REFRESH_MS, signal, getAll);
+  loader.load("rules");
   const heading = h("div", "view-heading", title("Alerts"));
   return { element: h("div", "alerts", heading, loader.element, list), update() {} };
 }
@@ -114,7 +114,7 @@ class RulePanel {
   /** @param {boolean} armed */
   async #arm(armed) {
     try {
-      await post(`alerts/${armed ? "arm" : "disarm"}`, { rule: this.name });
+      await put(rulePath(this.name, "armed"), { armed });
     } catch (error) {
       this.#say("error", `Not ${armed ? "armed" : "disarmed"}: ${messageOf(error)}`);
     }
@@ -125,7 +125,7 @@ class RulePanel {
     this.#isTesting = true;
     enable(this.#test, false);
     this.#say("quiet", "Sending…");
-    const { level, text } = await testOutcome(post("alerts/test", { rule: this.name }));
+    const { level, text } = await testOutcome(post(rulePath(this.name, "test")).then(({ items }) => items));
     this.#isTesting = false;
     this.#say(level, text);
     enable(this.#test, true);

@@ -1,13 +1,13 @@
 // Counts: each line's crossings as a bar chart, by hour or by day.
 
-import { withQuery } from "../core/api.js";
+import { apiUrl, getAll, withQuery } from "../core/api.js";
 import { emptyState, Menu, title } from "../core/controls.js";
 import { addDays, DayPicker, dayOrToday, timeOn } from "../core/day-picker.js";
 import { fill, h, setText, whenChanged } from "../core/dom.js";
 import { icon } from "../core/icons.js";
 import { Loader } from "../core/loader.js";
 import { href, navigate } from "../core/router.js";
-import { cameraNames, now, status } from "../core/status.js";
+import { cameraNames, isAdmin, now, status } from "../core/status.js";
 import { hourText } from "../objects/timeline.js";
 import { crossingsChart } from "./crossings-chart.js";
 
@@ -51,7 +51,12 @@ export function countsView(signal) {
     fill(charts, ...(answer ? chartsOf(answer, periods, selection.camera) : []));
   });
   /** @type {Loader<Count[]>} */
-  const loader = new Loader((answer) => draw({ answer, periods: periodsOf(selection) }), REFRESH_MS, signal);
+  const loader = new Loader(
+    (answer) => draw({ answer, periods: periodsOf(selection) }),
+    REFRESH_MS,
+    signal,
+    getAll,
+  );
 
   function load() {
     const { camera, label, by, day } = selection;
@@ -59,7 +64,10 @@ export function countsView(signal) {
     const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
     const query = { camera, label, by, since: timeOn(first), until: timeOn(day, "24:00"), time_zone: zone };
     const days = by === "hour" ? day : `${first}-to-${day}`;
-    Object.assign(csv, { href: withQuery("counts.csv", query), download: `counts-by-${by}-${days}.csv` });
+    Object.assign(csv, {
+      href: apiUrl(withQuery("counts.csv", query)),
+      download: `counts-by-${by}-${days}.csv`,
+    });
     const dates = new Intl.DateTimeFormat([], { dateStyle: by === "hour" ? "full" : "medium" });
     const text = dates.formatRange(1000 * timeOn(first), 1000 * timeOn(day));
     setText(range, by === "hour" ? text : `${text}, ${DAYS_SHOWN} days`);
@@ -114,7 +122,13 @@ function chartsOf(rows, emptyPeriods, chosenCamera) {
   );
   if (!lines.size) {
     const link = h("a", { className: "link", href: href("setup", { camera: chosenCamera }) }, "Draw a line");
-    return [emptyState("Nothing is counted yet", link, " across a door or a path to count who crosses it.")];
+    return [
+      emptyState(
+        "Nothing is counted yet",
+        isAdmin() ? link : "The owner can draw a line",
+        " across a door or a path to count who crosses it.",
+      ),
+    ];
   }
   return [...lines.values()].map(({ camera, line }) => {
     const periods = structuredClone(emptyPeriods);

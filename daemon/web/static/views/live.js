@@ -77,7 +77,7 @@ function oneCamera(name, hasOthers, signal) {
   );
   const draw = h(
     "a",
-    { className: "button to-editor", href: href("setup", { camera: name }) },
+    { className: "button to-editor admin-only", href: href("setup", { camera: name }) },
     icon("setup"),
     "Zones",
   );

@@ -81,7 +81,7 @@ export function reviewView(signal) {
 
   repeat(loadChoices, CHOICES_REFRESH_MS, signal);
   const filters = h("div", "filters", ...menus.map(({ menu }) => menu.element), clear);
-  const heading = h("div", "view-heading", title("Review"), days.element);
+  const heading = h("div", "view-heading", title("Objects"), days.element);
   return {
     element: h("div", "review", heading, timeline.element, filters, cameraAlerts.element, list.element),
     update,

@@ -148,7 +148,8 @@ class EventQuery:
 
     def camera_alerts(self, wanted: EventFilter, rule: str | None, limit: int) -> list[AlertEvent]:
         """The newest alerts that are about a camera and no object, such as outages, newest first."""
-        where = _camera_and_label(wanted)
+        identities = read_identities(self._state_dir)
+        where = _camera_and_label(replace(wanted, cameras=camera_ids(identities, wanted.cameras)))
         where.add("type = 'alert' AND label ISNULL")
         where.add("time >= ? AND time < ?", wanted.since or 0, wanted.until or MAX_INTEGER)
         if rule:
@@ -156,7 +157,8 @@ class EventQuery:
         query = f"SELECT seq, body FROM events WHERE {where} ORDER BY time DESC LIMIT ?"
         with self._file.reading() as db:
             rows = db.execute(query, [*where.values, limit])
-            return [event for event, _ in self._intact(rows) if event["type"] == "alert"]
+            alerts = [event for event, _ in self._intact(rows) if event["type"] == "alert"]
+        return [with_current_camera(alert, identities) for alert in alerts]
 
     def search(self, wanted: EventFilter, limit: int | None = None) -> Iterator[StoredEvent]:
         """The events of `search_json`, parsed."""

@@ -57,8 +57,8 @@ export function withQuery(path, values) {
  * @param {string} path
  * @param {AbortSignal} [signal] Once it is aborted, the answer never arrives.
  */
-export function get(path, signal) {
-  const timeout = AbortSignal.timeout(TIMEOUT_MS);
+export function get(path, signal, timeoutMs = TIMEOUT_MS) {
+  const timeout = AbortSignal.timeout(timeoutMs);
   return request(path, { signal: signal ? AbortSignal.any([signal, timeout]) : timeout });
 }
 

@@ -1,15 +1,17 @@
 // An object's clip. One that the browser can't play is converted on request.
 
-import { messageOf, post } from "../core/api.js";
+import { apiUrl, get, messageOf } from "../core/api.js";
 import { button } from "../core/controls.js";
 import { fill, h } from "../core/dom.js";
+import { fileTime } from "../core/format.js";
 import { icon } from "../core/icons.js";
 
 /** @import { Child } from "../core/dom.js" */
 
-/** @typedef {{url: string, name: string, offset: number}} Clip `offset` is when the object appears. */
+/** @typedef {{url: string, camera: string, start_time: number, offset: number}} Clip */
 
 const LEAD_IN_S = 2;
+const EXPORT_TIMEOUT_MS = 3_600_000;
 
 export class ClipPlayer {
   element = h("div", { className: "clip", tabIndex: -1 });
@@ -37,12 +39,14 @@ export class ClipPlayer {
     /** @type {Clip} */
     let clip;
     try {
-      clip = await post(`objects/${this.#objectId}/clip`, { convert }, this.#signal);
+      clip = await get(`objects/${this.#objectId}/clip/export?convert=${convert}`, this.#signal, EXPORT_TIMEOUT_MS);
+      clip.url = apiUrl(clip.url);
     } catch (error) {
       this.#offer(messageOf(error), "Try again", convert);
       return;
     }
-    if (!convert) Object.assign(this.download, { href: clip.url, download: clip.name, hidden: false });
+    const name = `${clip.camera} ${fileTime(clip.start_time)}.mp4`;
+    if (!convert) Object.assign(this.download, { href: clip.url, download: name, hidden: false });
     this.#play(clip, convert);
   }
 

@@ -88,7 +88,8 @@ class Site(DaemonProcess):
         return self
 
     def get(self, path, **query):
-        return fetch(f"{self.link}{path}?{urlencode(query)}").json()
+        answer = fetch(f"{self.link}api/v1/{path}?{urlencode(query)}").json()
+        return answer.get("items", answer)
 
     def call(self, command, **arguments):
         return call(self.state_dir, command, timeout=90, **arguments)

@@ -82,6 +82,15 @@ class Config(SinkSettings):
                 )
         return self
 
+    @model_validator(mode="before")
+    @classmethod
+    def _turn_clips_on_for_record(cls, tables: Tables) -> Tables:
+        match tables.get("cameras"):
+            case dict(cameras) if tables.get("clips") is None:
+                modes = [each.get("record") for each in cameras.values() if isinstance(each, dict)]
+                return tables | {"clips": {}} if "always" in modes or "events" in modes else tables
+        return tables
+
     @model_validator(mode="after")
     def _apply_camera_defaults(self) -> Self:
         defaults = self.model_fields_set & CameraConfig.model_fields.keys()

@@ -56,9 +56,7 @@ class Camera:
         self._interrupted = asyncio.Event()
         self._logged_reasons: set[str] = set()
         self._logged_once: set[object] = set()
-        self._recording = clips and Recording(
-            clips.add_camera(name), lambda: self.aspect, self._log_exception
-        )
+        self._recording = clips and Recording(clips, spec.config, lambda: self.reason, self._log_exception)
         if self._recording:
             self._emitter.listeners.append(self._recording.recorder.on_object)
             self._emitter.is_recording = self._recording.recorder.has_video
@@ -98,6 +96,8 @@ class Camera:
     def change(self, spec: CameraSpec) -> None:
         """For a spec that needs no restart. No frame and no object is lost."""
         self.spec = spec
+        if self._recording:
+            self._recording.configure(spec.config)
         self._emitter.info = self._info()
         if self.processor:
             self.processor.reconfigure(spec)

@@ -16,6 +16,7 @@ from pydantic import (
 
 from sightd.daemon.cameras.sources import Source
 from sightd.daemon.cameras.tls import tls_context
+from sightd.daemon.clips.settings import RecordMode
 from sightd.daemon.config_fields import Credential, File, Login, as_list, resolve_path
 from sightd.daemon.identities import CameraIdentity
 from sightd.daemon.limits import MAX_MODELS_PER_CAMERA
@@ -81,6 +82,7 @@ WebcamFormat = Annotated[str, AfterValidator(_webcam_format)]
 class CameraConfig(Login, VideoSettings):
     source: SourceText
     record_source: SourceText | None = None
+    record: RecordMode = "events"
     enabled: bool = True
     models: Models = (DEFAULT_MODEL,)
     network: ModelName | None = None
@@ -109,7 +111,7 @@ class CameraConfig(Login, VideoSettings):
 
     @property
     def record_video(self) -> Source | None:
-        return self._record_video
+        return None if self.record == "never" else self._record_video
 
     @model_validator(mode="after")
     def _parse_sources(self, info: ValidationInfo) -> Self:

@@ -11,6 +11,7 @@ from sightd.daemon.cameras.urls import hide_urls
 from sightd.daemon.cli import (
     admin,
     alerts,
+    backup,
     bench,
     clips,
     counts,
@@ -50,10 +51,12 @@ for commands in (
     gallery,
     worker,
     deploy,
+    backup,
     bench,
 ):
     app.add_typer(commands.app)
 events.history_app.command()(clips.clip)
+events.history_app.command()(clips.keep)
 
 
 def _print_version(wanted: bool) -> None:

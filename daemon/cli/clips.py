@@ -1,4 +1,4 @@
-"""`sightd events clip`."""
+"""`sightd events clip` and `sightd events keep`."""
 
 import logging
 import math
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sightd.daemon.cli.events import Since, Until, folder_with_log
+from sightd.daemon.cli.events import ObjectId, Since, Until, folder_with_log
 from sightd.daemon.cli.options import StateDir
 from sightd.models.errors import SightdError, suggest
 
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from sightd.daemon.clips.library import Clip
 
 log = logging.getLogger(__name__)
-
-_CLIPS_OFF = "clips are off; turn them on with [clips] in the config, or with `sightd run --clips`"
 
 
 def clip(
@@ -50,11 +48,33 @@ def clip(
     else:
         raise SightdError("give either an object's ID, or --camera and --since (and perhaps --until)")
     exported = export_clip(found, out or Path(f"{name}.mp4"), convert=h264)
-    log.info("%.1f s of %s from %s", exported.duration, found.camera, _local_time(exported.start))
+    log.info("%.1f s of video from %s", exported.duration, _local_time(exported.start))
+    if found.is_growing:
+        log.warning("the clip is partial: recording goes on")
     print(exported.path)
 
 
+def keep(
+    context: typer.Context,
+    object_id: ObjectId,
+    undo: Annotated[bool, typer.Option("--undo", help="Let it expire like any other.")] = False,
+    state_dir: StateDir = None,
+) -> None:
+    """Keep an object's events, pictures and video, whatever retention says."""
+    from sightd.daemon.events.keep import set_kept
+
+    folder = folder_with_log(state_dir or context.obj)
+    set_kept(folder, object_id, not undo)
+    print(f"object {object_id} is {'no longer kept' if undo else 'kept'}")
+    if not undo:
+        try:
+            _of_object(folder, object_id)
+        except SightdError as error:
+            log.warning("%s", error)
+
+
 def _of_object(folder: Path, object_id: int) -> "Clip":
+    from sightd.daemon.clips.gaps import why_no_clip
     from sightd.daemon.clips.library import ClipLibrary
     from sightd.daemon.events.objects import ObjectQueries
 
@@ -63,30 +83,31 @@ def _of_object(folder: Path, object_id: int) -> "Clip":
         raise SightdError(f"the event log has no object {object_id}")
     if found := library.for_object(record["event"]):
         return found
-    reason = "retention has deleted it" if record["event"].get("clip") else "its camera was not recording"
-    raise SightdError(f"object {object_id} has no clip: {reason if library.folder.exists() else _CLIPS_OFF}")
+    raise SightdError(f"object {object_id} has no clip: {why_no_clip(library, record['event'])}")
 
 
 def _of_span(folder: Path, camera: str, since: str, until: str | None) -> "Clip":
     from sightd.daemon.cli.event_format import parse_period
+    from sightd.daemon.clips.gaps import CLIPS_OFF, why_no_video
     from sightd.daemon.clips.library import ClipLibrary
+    from sightd.daemon.identities import Identities
 
-    library = ClipLibrary(folder)
+    library, identities = ClipLibrary(folder), Identities.read(folder)
+    camera_id = identities.camera_id(camera)
     start, end = parse_period(since, until)
+    start, end = start or 0, math.inf if end is None else end
     if not library.folder.exists():
-        raise SightdError(_CLIPS_OFF)
-    if found := library.find(camera, start or 0, math.inf if end is None else end):
+        raise SightdError(CLIPS_OFF)
+    if found := library.find(camera_id, start, end):
         return found
-    spans = library.spans(camera, 0, math.inf)
-    if not spans:
-        recorded = library.cameras()
+    if camera_id not in library.cameras() and camera_id not in identities.cameras:
+        recorded = [identities.camera_name(each) for each in library.cameras()]
         others = f"there are clips of: {', '.join(recorded) or 'no camera'}{suggest(camera, recorded)}"
         raise SightdError(f"no clip of {camera} is stored; {others}")
-    nearest = min((span[0] for span in spans), key=lambda moment: abs(moment - (start or 0)))
-    raise SightdError(
-        f"{camera} has no video for that time, since it is recorded only around objects; "
-        f"the nearest is from {_local_time(nearest)}"
-    )
+    message = f"{camera} has no video for that time: {why_no_video(library, camera_id, start, end)}"
+    if nearest := library.nearest(camera_id, start, end):
+        message += "; the nearest is from {} to {}".format(*map(_local_time, nearest))
+    raise SightdError(message)
 
 
 def _local_time(moment: float) -> str:

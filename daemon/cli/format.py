@@ -40,7 +40,7 @@ def status(report: Report) -> str:
         f"workers: {len(report['workers']) - remote} local, {remote} remote",
         _network_line(report["cameras"]),
         *_event_lines(report["events"]),
-        *([_clips_line(report["clips"])] if report["clips"] else []),
+        *(_clip_lines(report["clips"]) if report["clips"] else []),
         *map(_sink_line, report["sinks"]),
         *(f"{purpose} on {address}" for purpose, address in report["addresses"].items()),
     ]
@@ -97,8 +97,14 @@ def _event_lines(events: Report) -> Iterator[str]:
         yield f"{line['camera']}, line {line['line']}: {today['in']} in and {today['out']} out today"
 
 
-def _clips_line(clips: Report) -> str:
-    return f"clips: {clips['bytes'] / 1e6:.1f} MB, {clips['error'] or 'working'}"
+def _clip_lines(clips: Report) -> Iterator[str]:
+    size = "size not yet known" if clips["bytes"] is None else f"{clips['bytes'] / 1e6:.1f} MB"
+    kept = f", of which {clips['kept_bytes'] / 1e6:.1f} MB kept" if clips["kept_bytes"] else ""
+    yield f"clips: {size}{kept}, {clips['error'] or ('with losses' if clips['warnings'] else 'working')}"
+    if (days := clips["days_that_fit"]) is not None:
+        fit = f"{days:.1f}" if days >= 1 else f"{days:.2g}"
+        yield f"clips: {fit} days of continuous video fit; continuous_days is {clips['continuous_days']:g}"
+    yield from (f"clips: {warning}" for warning in clips["warnings"])
 
 
 def _sink_line(sink: Report) -> str:

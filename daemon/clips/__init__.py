@@ -1,1 +1,1 @@
-"""Video of each object, copied from the compressed stream. See docs/alerts.md."""
+"""Video of objects or of every moment, copied from the compressed stream. See docs/clips.md."""

@@ -12,6 +12,8 @@ from sightd.daemon.clips.packets import ClipPacket, StreamFormat
 MAX_BUFFER_BYTES = 64 << 20
 PACKET_OVERHEAD_BYTES = 200
 """Python's own, so that a flood of tiny packets is capped too."""
+MAX_KEYFRAME_WAIT_S = 60
+"""A connection starts between two keyframes. What comes before the first is a loss only after this long."""
 
 
 @dataclass
@@ -50,12 +52,15 @@ class PacketBuffer:
         self.size = 0
         self.lost_packets = 0
         """That were wanted, but dropped because the buffer was full."""
-        self.overflowed = False
-        """Whether a single group of pictures has ever been too large for the buffer."""
+        self.skipped_packets = 0
+        """That were wanted, but whose keyframe never came, or had been dropped."""
+        self.format: StreamFormat | None = None
+        """Of the latest packet. None between connections."""
         self._max_bytes = max_bytes
         self._gops: deque[_Gop] = deque()
         self._current: _Gop | None = None
         self._count = 0
+        self._keyframe_due_at = math.inf
         self._last_added_at = -math.inf
         self._wanted_until = -math.inf
         self._lock = threading.Lock()
@@ -72,15 +77,24 @@ class PacketBuffer:
         return self.is_recording or time.monotonic() <= self._wanted_until
 
     @property
+    def has_keyframe(self) -> bool:
+        """Whether the packets that arrive now can be recorded."""
+        return self._current is not None
+
+    @property
     def has_video(self) -> bool:
         return self._last_added_at > time.monotonic() - self.history
 
     def add(self, packet: ClipPacket, stream_format: StreamFormat, now: float) -> None:
         with self._lock:
+            if self.format is None:
+                self._keyframe_due_at = now + MAX_KEYFRAME_WAIT_S
+            self.format = stream_format
             if packet.is_keyframe and not packet.is_audio:
                 self._start_gop(stream_format, now)
             gop = self._current
             if gop is None:
+                self.skipped_packets += self._keyframe_due_at <= now <= self._wanted_until
                 return
             size = len(packet.data) + PACKET_OVERHEAD_BYTES
             gop.packets.append(packet)
@@ -94,7 +108,14 @@ class PacketBuffer:
 
     def end_stream(self) -> None:
         with self._lock:
-            self._current = None
+            self._current = self.format = None
+
+    def take_losses(self) -> tuple[int, int]:
+        """`lost_packets` and `skipped_packets`, which start again from 0."""
+        with self._lock:
+            losses = self.lost_packets, self.skipped_packets
+            self.lost_packets = self.skipped_packets = 0
+            return losses
 
     def want(self, since: float, until: float) -> None:
         """Record from `since`, as far as that is still buffered. `until` replaces the one given before."""
@@ -126,6 +147,7 @@ class PacketBuffer:
         while self._gops and not self._gops[0].is_wanted and self._gops[0].ended_at < now - self.history:
             self._drop_oldest()
         self._count += 1
+        self._keyframe_due_at = now
         self._current = _Gop(self._count, stream_format, is_wanted=now <= self._wanted_until, ended_at=now)
         self._gops.append(self._current)
 
@@ -135,5 +157,4 @@ class PacketBuffer:
         if gop.is_wanted:
             self.lost_packets += len(gop.packets)
         if gop is self._current:
-            self.overflowed = self.overflowed or not gop.is_wanted
             self._current = None

@@ -2,8 +2,8 @@
 
 import io
 import math
-from collections.abc import Sequence
 from fractions import Fraction
+from typing import Any
 
 import av
 from av.video.frame import PictureType
@@ -15,16 +15,15 @@ KEYFRAME_INTERVAL_S = 2.0
 
 
 class H264Encoder:
-    """Scales every picture to one size, and holds no frame back. `matrix` is a display matrix."""
+    """Scales every picture to one size, and holds no frame back."""
 
-    def __init__(self, width: float, height: float, preset: str, matrix: Sequence[int] | None = None) -> None:
+    def __init__(self, width: float, height: float, preset: str) -> None:
         options = {"preset": preset, "tune": "zerolatency", "crf": "25", "forced-idr": "1"}
         container = scratch_container()
         self.stream = container.add_stream("libx264", 15, options)
         self._codec = self.stream.codec_context
         self._codec.width, self._codec.height = (max(int(side) // 2 * 2, 2) for side in (width, height))
         self._codec.time_base, self._codec.thread_count = TIME_BASE, 1
-        self.stream.set_display_matrix(matrix)
         container.start_encoding()  # which fills in the stream's codec parameters
         self._last_pts = -1
         self._last_keyframe_time = -math.inf
@@ -40,6 +39,11 @@ class H264Encoder:
         return self._codec.encode(picture)
 
 
-def scratch_container() -> av.container.OutputContainer:
+def scratch_container(muxer: str = "mp4") -> av.container.OutputContainer:
     """PyAV has no codec parameters without a stream, and no stream without a container."""
-    return av.open(io.BytesIO(), "w", format="mp4")
+    return av.open(io.BytesIO(), "w", format=muxer)
+
+
+def detach(track: Any) -> Any:
+    """A copy of a track's codec parameters, and its codec, that stays valid when its container closes."""
+    return scratch_container("null").add_stream_from_template(track, opaque=True)

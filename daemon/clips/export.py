@@ -11,15 +11,17 @@ from typing import NamedTuple
 import av
 from av.container import InputContainer
 
+from sightd.daemon.clips.boxes import track_matrix
 from sightd.daemon.clips.encoder import TIME_BASE, H264Encoder
 from sightd.daemon.clips.library import MAX_JOINED_GAP_S, Clip, Segment
 from sightd.daemon.clips.muxer import SEEKABLE, Mp4Writer
 from sightd.daemon.clips.packets import ClipPacket
 from sightd.models.errors import SightdError
-from sightd.pipeline.pixels import display_matrix
-from sightd.pipeline.video import VideoDecoder, open_container
+from sightd.pipeline.pixels import Orientation
+from sightd.pipeline.video import Frame, VideoDecoder, open_container
 
-MAX_CONVERTED_HEIGHT = 1080
+MAX_CONVERTED_SIDE = 1080
+"""The shorter one."""
 
 
 class ExportedClip(NamedTuple):
@@ -41,7 +43,7 @@ class _Part(NamedTuple):
 
 
 def needs_encoding(clip: Clip) -> bool:
-    """Whether the camera changed its codec or resolution within the clip."""
+    """Whether the camera changed its codec, resolution or rotation within the clip."""
     return len({part.video_format for part in _parts(clip)}) > 1
 
 
@@ -79,7 +81,7 @@ def _write(clip: Clip, parts: list[_Part], path: Path, convert: bool) -> tuple[f
             start = packet.time if start is None else start
             writer.write(packet)
         if start is None:
-            raise SightdError(f"there is no video of {clip.camera} for that time yet")
+            raise SightdError("there is no video for that time yet")
         writer.close()
     except BaseException:
         writer.abandon()
@@ -134,17 +136,18 @@ def _packets(container: InputContainer, origin: float, clip: Clip, *, is_first: 
 
 
 class _Transcoder:
-    """To H.264 that any browser plays, at the size of the clip's first segment."""
+    """To upright H.264 that any browser plays, at the size of the clip's first segment."""
 
     def __init__(self, first: InputContainer) -> None:
         decoder = VideoDecoder(first, "the clip")
         pixel_aspect = float(decoder.stream.sample_aspect_ratio or 1)
         width = decoder.codec.width * max(pixel_aspect, 1)
         height = decoder.codec.height / min(pixel_aspect, 1)
-        scale = min(MAX_CONVERTED_HEIGHT / height, 1)
         picture = next(first.decode(video=0), None)
-        matrix = display_matrix(picture) if picture else None
-        self._encoder = H264Encoder(width * scale, height * scale, "veryfast", matrix)
+        if picture and Orientation.of(picture).transpose:
+            width, height = height, width
+        scale = min(MAX_CONVERTED_SIDE / min(width, height), 1)
+        self._encoder = H264Encoder(width * scale, height * scale, "veryfast")
         self.stream = self._encoder.stream
         self._decoder = decoder
         self._format: tuple[object, ...] = ()
@@ -173,8 +176,14 @@ class _Transcoder:
             time = float((picture.pts or 0) * TIME_BASE)
             if self._origin is None:
                 self._origin = time
-            for each in self._encoder.encode(picture, time - self._origin):
+            for each in self._encoder.encode(_upright(picture), time - self._origin):
                 yield ClipPacket(bytes(each), time, each.is_keyframe)
+
+
+def _upright(picture: av.VideoFrame) -> av.VideoFrame:
+    if not any(Orientation.of(picture)):
+        return picture
+    return av.VideoFrame.from_ndarray(Frame(0, 0, picture).colour(), "bgr24")
 
 
 def _parts(clip: Clip) -> list[_Part]:
@@ -182,16 +191,17 @@ def _parts(clip: Clip) -> list[_Part]:
     for segment in clip.segments:
         try:
             with _opened(segment) as container:
+                matrix = track_matrix(segment.current_path())
                 video = container.streams.video[0].codec_context
                 audio = next((track.codec_context for track in container.streams.audio), None)
                 codec = video.codec.canonical_name
-                video_format = codec, video.width, video.height, video.extradata
+                video_format = codec, video.width, video.height, video.extradata, matrix
                 audio_format = (audio.name, audio.sample_rate, audio.extradata) if audio else None
                 parts.append(_Part(segment, codec, video_format, audio_format, _has_b_frames(container)))
-        except (av.FFmpegError, IndexError):  # deleted by retention, or with no whole fragment yet
-            continue
+        except (av.FFmpegError, OSError, IndexError, StopIteration):
+            continue  # deleted by retention, or with no whole fragment yet
     if not parts:
-        raise SightdError(f"the video of {clip.camera} for that time cannot be read")
+        raise SightdError("the video of that time cannot be read")
     return parts
 
 
@@ -202,8 +212,5 @@ def _has_b_frames(container: InputContainer) -> bool:
 
 @contextmanager
 def _opened(segment: Segment) -> Iterator[InputContainer]:
-    path = segment.path
-    if not segment.is_finished:  # it may have been by now
-        path = next(path.parent.glob(f"{path.stem}-*.mp4"), path)
-    with open_container(f"file:{path}", format="mp4") as container:
+    with open_container(f"file:{segment.current_path()}", format="mp4") as container:
         yield container

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from sightd.daemon.clips.export import ExportedClip, export_clip, needs_encoding
 from sightd.daemon.clips.library import Clip, ClipLibrary
-from sightd.daemon.clips.retention import missing_bytes
 from sightd.models.errors import SightdError
 
 MAX_FILES = 16
@@ -22,7 +21,10 @@ MAX_BYTES = 1 << 30
 
 
 class ClipExports:
-    """Use it on the event loop. One clip is copied and one converted at a time."""
+    """Use it on the event loop. One clip is copied and one converted at a time.
+
+    Any file may be deleted at any time, so ask for the clip again on each request.
+    """
 
     def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir
@@ -64,12 +66,14 @@ class ClipExports:
         self._folder.mkdir(exist_ok=True)
         needed = sum(_size(segment.path) for segment in clip.segments)
         if needed > MAX_BYTES:
-            raise SightdError("this clip is too long for the page: save it with `sightd events clip`")
+            raise SightdError(
+                f"this is over {MAX_BYTES >> 30} GB of video: choose less, or use `sightd events clip`"
+            )
         evicted = []
         while cached and (
             len(cached) >= MAX_FILES
             or needed + sum(map(_size, cached)) > MAX_BYTES
-            or missing_bytes(self._folder, needed)
+            or needed > shutil.disk_usage(self._folder).free / 2
         ):
             evicted.append(cached.pop(0))
             evicted[-1].unlink(missing_ok=True)

@@ -9,20 +9,17 @@ from typing import Any, NamedTuple
 import av
 from av.container import InputContainer
 
-from sightd.daemon.clips.encoder import H264Encoder, scratch_container
+from sightd.daemon.clips.encoder import H264Encoder, detach
+from sightd.daemon.clips.parameter_sets import SYNTAXES, ParameterSets
 from sightd.pipeline.video import VideoDecoder
 
 COPIED_VIDEO_CODECS = frozenset({"h264", "hevc", "mjpeg", "mpeg4", "vp9"})
 """Any other video, such as a webcam's raw frames, is encoded as H.264."""
-COPIED_AUDIO_CODECS = frozenset({"aac", "ac3", "eac3", "flac", "mp3", "opus"})
 MAX_ENCODED_FPS = 15
 MAX_TIMESTAMP_ERROR_S = 1.0
 """Timestamps that step back by more than this, or outrun the packets' arrival by more, have jumped."""
 MAX_AUDIO_OFFSET_S = 2.0
 
-_PARAMETER_SET_TYPES = {"h264": (0x1F, 0, {7, 8}), "hevc": (0x3F, 1, {32, 33, 34})}
-"""The mask and shift of a NAL unit's type, and the types of VPS, SPS and PPS."""
-_START_CODE = b"\0\0\1"
 _JPEG_SIZE = re.compile(rb"\xff[\xc0-\xc2]\x00[\x0b\x11]\x08(....)", re.DOTALL)
 
 
@@ -46,6 +43,8 @@ class StreamFormat:
     has_b_frames: bool = False
     last_audio_at: float = -math.inf
     """By `time.monotonic`. Some cameras announce audio and never send any."""
+    audio_error: str | None = None
+    """Why the sound is left out."""
 
 
 class PacketCopier:
@@ -58,23 +57,25 @@ class PacketCopier:
         self._tick = float(self._video.time_base or 0)
         self._codec = decoder.codec.codec.canonical_name
         self._timeline = _Timeline(decoder.frame_interval)
-        self._audio = next((track for track in container.streams.audio if _can_copy_audio(track)), None)
-        audio_codec = self._audio.codec_context if self._audio else None
-        self._audio_is_adts = (
-            audio_codec is not None and audio_codec.name == "aac" and not audio_codec.extradata
-        )
+        self._audio = next((track for track in container.streams.audio if track.codec_context), None)
+        self._audio_is_aac = self._audio is not None and self._audio.codec_context.name == "aac"
+        extradata = decoder.codec.extradata
+        is_annex_b = self._codec in SYNTAXES and (not extradata or extradata[0] == 0)
+        self._parameter_sets = ParameterSets(self._codec, extradata) if is_annex_b else None
         self._audio_offset = 0.0
         self._decoder = None if self._codec in COPIED_VIDEO_CODECS else decoder.copy_codec()
         self._encoder: H264Encoder | None = None
         self._next_frame_due = -math.inf
         self._signature: object = None
         self.format = StreamFormat(
-            _detach(self._video) if self._decoder is None else H264Encoder(2, 2, "ultrafast").stream,
-            self._audio and _detach(self._audio),
-            decoder.codec.extradata,
+            detach(self._video) if self._decoder is None else H264Encoder(2, 2, "ultrafast").stream,
+            self._audio and detach(self._audio),
+            extradata,
             aspect,
             decoder.container_pixel_aspect,
         )
+        if container.streams.audio and not self._audio:
+            self.format.audio_error = "FFmpeg does not know its codec"
 
     def copy(self, packet: "av.Packet[Any]", arrived_at: float) -> list[ClipPacket]:
         """Read `format` after this: a keyframe may change it."""
@@ -91,6 +92,8 @@ class PacketCopier:
         if time < self._timeline.latest:
             self.format.has_b_frames = True
         data = bytes(packet)
+        if self._parameter_sets:
+            data = self._parameter_sets.follow(data, packet.is_keyframe)
         if packet.is_keyframe:
             self._follow_format(data)
         return [ClipPacket(data, time, packet.is_keyframe)]
@@ -105,7 +108,7 @@ class PacketCopier:
             time += error
         self.format.last_audio_at = arrived_at
         data = bytes(packet)
-        if self._audio_is_adts and self.format.audio and len(data) > 9:
+        if self._audio_is_aac and self.format.audio and _is_adts(data):
             config, data = _split_adts(data)
             if not self.format.audio.codec_context.extradata:
                 self.format.audio.codec_context.extradata = config
@@ -132,17 +135,14 @@ class PacketCopier:
 
     def _follow_format(self, keyframe: bytes) -> None:
         """Notice a change of resolution without decoding."""
-        extradata = self.format.extradata
-        if self._codec == "mjpeg":
-            sizes = _JPEG_SIZE.search(keyframe)
-            signature = sizes[1] if sizes else b""
-        else:
-            is_annex_b = not extradata or extradata[0] == 0
-            signature = _parameter_sets(self._codec, keyframe) if is_annex_b else b""
-            extradata = signature
+        sets, signature = self._parameter_sets, b""
+        if sets:
+            signature = sets.sequence
+        elif self._codec == "mjpeg" and (sizes := _JPEG_SIZE.search(keyframe)):
+            signature = sizes[1]
         if signature and signature != self._signature:
             self._signature = signature
-            self._change_format(self.format.video, extradata)
+            self._change_format(self.format.video, sets.annex_b() if sets else self.format.extradata)
 
     def _change_format(self, video: av.VideoStream, extradata: bytes | None) -> None:
         self.format = replace(self.format, video=video, extradata=extradata)
@@ -180,14 +180,9 @@ class _Timeline:
         return time
 
 
-def _can_copy_audio(track: av.AudioStream) -> bool:
-    codec = track.codec_context
-    return codec is not None and codec.codec.canonical_name in COPIED_AUDIO_CODECS and codec.sample_rate > 0
-
-
-def _detach(track: Any) -> Any:
-    """A copy of a track's codec parameters that stays valid when its container closes."""
-    return scratch_container().add_stream_from_template(track, opaque=True)
+def _is_adts(frame: bytes) -> bool:
+    """Some cameras send its header even over RTP, where MP4's muxer would refuse the frame."""
+    return len(frame) > 9 and frame[0] == 0xFF and frame[1] & 0xF6 == 0xF0
 
 
 def _split_adts(frame: bytes) -> tuple[bytes, bytes]:
@@ -196,13 +191,3 @@ def _split_adts(frame: bytes) -> tuple[bytes, bytes]:
     channels = (frame[2] & 1) << 2 | frame[3] >> 6
     header_size = 7 if frame[1] & 1 else 9
     return (object_type << 11 | rate_index << 7 | channels << 3).to_bytes(2), frame[header_size:]
-
-
-def _parameter_sets(codec: str, keyframe: bytes) -> bytes:
-    """Those at the start of an Annex B keyframe, if it has them all."""
-    if codec not in _PARAMETER_SET_TYPES:
-        return b""
-    mask, shift, wanted = _PARAMETER_SET_TYPES[codec]
-    units = [unit.rstrip(b"\0") for unit in keyframe[:4096].split(_START_CODE)[1:-1]]
-    found = {unit: unit[0] >> shift & mask for unit in units if unit and unit[0] >> shift & mask in wanted}
-    return b"".join(b"\0" + _START_CODE + unit for unit in found) if set(found.values()) == wanted else b""

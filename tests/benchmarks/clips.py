@@ -15,17 +15,16 @@ from tests.support.clips import assert_plays
 from tests.support.servers import DaemonProcess, Process, RtspServer, need
 
 RECORD_ONLY = """
-import asyncio, math, pathlib, sys
+import asyncio, pathlib, sys
 from sightd.daemon.cameras.recording import Recording
-from sightd.daemon.cameras.sources import Source
+from sightd.daemon.cameras.settings import CameraConfig
 from sightd.daemon.clips.service import ClipService
 from sightd.daemon.clips.settings import ClipSettings
 
 async def record(url, folder):
     async with ClipService(pathlib.Path(folder), ClipSettings(), lambda days: None) as service:
-        recorder = service.add_camera("main")
-        recorder.buffer.want(0, math.inf)
-        await Recording(recorder, lambda: None, print).reader(Source.parse(url), repeat=False).run()
+        config = CameraConfig(source=url, record="always")
+        await Recording(service, config, lambda: None, print).reader(config.video, repeat=False).run()
 
 asyncio.run(record(*sys.argv[1:]))
 """

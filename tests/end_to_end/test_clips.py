@@ -3,12 +3,14 @@
 import json
 import time
 
+import av
 import numpy as np
 import pytest
 
 from sightd.daemon.clips.library import ClipLibrary
 from sightd.pipeline.video import read_video
 from tests.support.clips import assert_plays, pacing, scene, store_clip, write_clip
+from tests.support.servers import sightd
 
 B_FRAMES = {"preset": "veryfast", "x264-params": "scenecut=0:bframes=3:b-adapt=0"}
 CONFIG = "min_size = 80\nworkers.count = 1\nclips = {{ before = 2, after = 1 }}\n[cameras.door]\n{}"
@@ -82,3 +84,52 @@ def test_a_span_of_time_and_the_reasons_for_no_clip(tmp_path, start_daemon):
     assert assert_plays(tmp_path / "out.mp4")[0]["nb_read_frames"] == "10"
     assert "the nearest is from 2027-01-1" in daemon.ask(*span, 1_800_000_100).stderr
     assert "no object 99" in daemon.ask("events", "clip", 99).stderr
+
+
+def test_a_camera_that_always_records_survives_a_kill_and_a_move_to_a_new_machine(
+    tmp_path, rtsp_server, start_daemon, subscribe
+):
+    """It is mounted on its side, and sends intra refresh and G.711."""
+    options = {"preset": "ultrafast", "x264-params": "intra-refresh=1:keyint=10:scenecut=0"}
+    images = [np.ascontiguousarray(np.rot90(image)) for image in pacing()]
+    sound = ["-f", "lavfi", "-i", "sine=r=8000", "-af", "arealtime", "-c:v", "copy", "-c:a", "pcm_alaw"]
+    rtsp_server.publish(write_clip(tmp_path / "a.mp4", images, options=options), options=sound)
+    camera = f'source = "{rtsp_server.url()}"\nrecord = "always"\nrotate = 90'
+    config = CONFIG.format(camera).replace("after = 1", "after = 1, retention_gb = 0.0008")
+    daemon = start_daemon(config=config)
+    new = subscribe(daemon.events).wait_for(type="new", timeout=150)
+    assert daemon.ask("events", "keep", new["id"]).stdout == f"object {new['id']} is kept\n"
+    library = ClipLibrary(daemon.state_dir)
+    daemon.wait_until(
+        lambda: daemon.metric("sightd_clips_days_that_fit") and len(library.segments("door")) > 2
+    )
+    assert "days of continuous video fit" in daemon.ask("status").stdout
+    assert daemon.ask("backup", tmp_path / "backup").returncode == 0
+    assert "already running" in daemon.ask("restore", tmp_path / "backup").stderr
+    assert daemon.metric("sightd_clips_lost_packets_total") == 0
+    killed_at = time.time()
+    daemon.kill()
+    segments = library.segments("door")
+    assert [each.end for each in segments[:-2]] == [each.start for each in segments[1:-1]]
+    assert (
+        daemon.ask(
+            "events", "clip", "--camera", "door", "--since", "1h", "--out", tmp_path / "all.mp4"
+        ).returncode
+        == 0
+    )
+    with av.open(tmp_path / "all.mp4") as container:
+        assert segments[0].start + container.streams.video[0].frames / 10 > killed_at - 2
+
+    moved = "--state-dir", tmp_path / "moved"
+    assert sightd("restore", tmp_path / "backup", *moved).returncode == 0
+    assert sightd("events", "clip", new["id"], "--out", tmp_path / "out.mp4", *moved).returncode == 0
+    with av.open(tmp_path / "out.mp4") as container:
+        assert max(np.abs(frame.to_ndarray()).max() for frame in container.decode(audio=0)) > 0.1
+    frames = list(read_video(tmp_path / "out.mp4"))
+    assert (
+        np.abs(
+            frames[-1].luma[:40].astype(int)
+            - next(read_video(write_clip(tmp_path / "b.mp4", [scene()]))).luma[:40]
+        ).mean()
+        < 3
+    )

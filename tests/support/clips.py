@@ -16,7 +16,6 @@ from sightd.daemon.cameras.sources import Source
 from sightd.daemon.clips.library import ClipLibrary
 from sightd.daemon.clips.packets import PacketCopier
 from sightd.daemon.clips.recorder import ClipRecorder
-from sightd.daemon.clips.retention import Retention
 from sightd.daemon.clips.segments import SegmentWriter
 from sightd.daemon.clips.settings import ClipSettings
 from sightd.pipeline.video import read_video
@@ -86,14 +85,16 @@ def read_packets(path, recorder, started_at=None, aspect=None):
                 arrived_at += connection.decoder.frame_interval
 
 
-def store_clip(state_dir, camera, video_file, start_time, **options):
+def store_clip(state_dir, camera, video_file, start_time, rotate=0, **options):
     """Put a file's video into the clips folder, as if it had been recorded from this Unix time on."""
     recorder = ClipRecorder(camera, ClipSettings())
     recorder.buffer.want(-math.inf, math.inf)
     read_packets(video_file, recorder, start_time - time.time() + time.monotonic(), **options)
-    writer = SegmentWriter(camera, ClipLibrary(state_dir), Retention())
-    writer.write(recorder.buffer.take())
+    writer = SegmentWriter(camera, ClipLibrary(state_dir), set())
+    writer.rotate = rotate
+    assert writer.write(recorder.buffer.take()) == 0
     writer.close()
+    return recorder
 
 
 def assert_plays(path):

@@ -6,6 +6,7 @@ import subprocess
 import time
 from functools import partial
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from sightd.daemon.clips.exports import ClipExports
 from sightd.daemon.clips.library import ClipLibrary, Segment
 from sightd.models.errors import SightdError
 from sightd.pipeline.video import read_video
-from tests.support.clips import VIDEO_FIXTURES, assert_plays, store_clip, write_clip
+from tests.support.clips import ENCODER_OPTIONS, VIDEO_FIXTURES, assert_plays, store_clip, write_clip
 from tests.support.servers import need
 
 START = 1_800_000_000
@@ -66,6 +67,7 @@ def test_packets_are_copied_exactly_across_segments(tmp_path, name, codec, optio
     store_clip(tmp_path, "door", source, START)
     stored = ClipLibrary(tmp_path).segments("door")
     assert len(stored) >= 3
+    assert [each.end for each in stored[:-1]] == [each.start for each in stored[1:]]
     for segment in stored:
         assert_plays(segment.path)
     exported = export(tmp_path)
@@ -104,17 +106,88 @@ def test_raw_video_is_encoded(tmp_path):
     assert numbers(tmp_path / "out.mp4") == list(range(30))
 
 
+def with_sound(folder, name, codec, rate, channels=1):
+    sound = ["-f", "lavfi", "-t", "4", "-i", f"sine=440:r={rate}", "-ac", str(channels), "-strict", "-2"]
+    ffmpeg(
+        "-i", write_clip(folder / "a.mp4", counting(40)), *sound, "-c:v", "copy", "-c:a", codec, folder / name
+    )
+    return folder / name
+
+
 @pytest.mark.parametrize(
-    ("name", "codec", "kept"), [("a.mkv", "aac", True), ("a.ts", "aac", True), ("a.mkv", "pcm_mulaw", False)]
+    ("name", "codec", "rate", "channels", "convert"),
+    [
+        ("a.mkv", "aac", 16000, 1, False),
+        ("a.ts", "aac", 16000, 1, True),
+        ("a.mkv", "pcm_alaw", 8000, 1, False),
+        ("a.mkv", "pcm_mulaw", 8000, 1, True),
+        ("a.mkv", "mp3", 8000, 1, False),
+        ("a.ts", "mp2", 32000, 2, False),
+        ("a.mkv", "g726", 8000, 1, False),
+        ("a.nut", "g722", 16000, 1, False),
+        ("a.mkv", "pcm_s16be", 20000, 2, False),
+        ("a.mkv", "libopus", 48000, 1, False),
+        ("a.mkv", "ac3", 48000, 6, False),
+    ],
 )
-@pytest.mark.parametrize("convert", [False, True])
-def test_audio_is_kept_if_mp4_can_hold_it(tmp_path, name, codec, kept, convert):
-    sound = ["-f", "lavfi", "-t", "4", "-i", "sine=r=16000", "-c:v", "copy", "-c:a", codec]
-    ffmpeg("-i", write_clip(tmp_path / "a.mp4", counting(40)), *sound, tmp_path / name)
-    store_clip(tmp_path, "door", tmp_path / name, START)
-    video, *audio = assert_plays(export(tmp_path, convert=convert).path)
-    assert video["nb_read_frames"] == "40"
-    assert [float(track["duration"]) for track in audio] == [pytest.approx(4, abs=0.4)] * kept
+def test_any_sound_is_stored_as_aac_without_a_break(tmp_path, name, codec, rate, channels, convert):
+    store_clip(tmp_path, "door", with_sound(tmp_path, name, codec, rate, channels), START)
+    assert len(ClipLibrary(tmp_path).segments("door")) > 1
+    video, audio = assert_plays(export(tmp_path, convert=convert).path)
+    assert (video["nb_read_frames"], audio["codec_name"]) == ("40", "aac")
+    assert float(audio["duration"]) == pytest.approx(4, abs=0.3)
+    with av.open(tmp_path / "out.mp4") as container:
+        frames = list(container.decode(audio=0))
+    rate = frames[0].sample_rate
+    assert np.diff([frame.time for frame in frames]).max() < 1.5 * 1024 / rate
+    samples = np.concatenate([frame.to_ndarray()[0] for frame in frames])
+    assert np.abs(np.fft.rfft(samples)).argmax() * rate / len(samples) == pytest.approx(440, abs=3)
+
+
+@pytest.mark.parametrize("fault", ["unknown codec", "noise"])
+def test_sound_that_cannot_be_decoded_never_costs_the_video(tmp_path, fault):
+    source = with_sound(tmp_path, "a.mkv", "ac3", 48000)
+    old, new = (b"A_AC3", b"A_XYZ") if fault == "unknown codec" else (b"\x0b\x77", b"\0\0")
+    source.write_bytes(source.read_bytes().replace(old, new))
+    assert store_clip(tmp_path, "door", source, START).buffer.format.audio_error
+    assert numbers(export(tmp_path).path) == list(range(40))
+
+
+def test_a_stream_with_intra_refresh_is_recorded_past_its_first_segment(tmp_path):
+    options = {"preset": "ultrafast", "x264-params": "intra-refresh=1:keyint=20:scenecut=0"}
+    store_clip(tmp_path, "door", write_clip(tmp_path / "a.ts", counting(80), options=options), START)
+    assert len(ClipLibrary(tmp_path).segments("door")) == 4
+    assert numbers(export(tmp_path).path) == list(range(80))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "change", "pps"),
+    [("hevc", "libx265", "signhide", 34 << 1), ("h264", "libx264", "cabac", 0x68)],
+)
+def test_a_pps_that_is_sent_alone_and_once_serves_all_later_frames(tmp_path, suffix, codec, change, pps):
+    def units(first, count, value):
+        options = dict(ENCODER_OPTIONS[codec], profile="main")
+        options[f"{codec[3:]}-params"] += f":{change}={value}"
+        noise = np.random.default_rng(first).integers(0, 40, (48, 64, 3), np.uint8)
+        images = [image ^ np.roll(noise, index, 0) for index, image in enumerate(counting(count, first))]
+        return (
+            write_clip(tmp_path / f"a.{suffix}", images, codec, options=options).read_bytes().split(b"\0\0\1")
+        )
+
+    parameter_sets = {32 << 1, 33 << 1, 34 << 1} if suffix == "hevc" else {0x67, 0x68}
+    later = units(10, 50, 1)[1:]
+    new_pps = next(unit for unit in later if unit[0] == pps)
+    stream = [*units(0, 10, 0), new_pps, *(unit for unit in later if unit[0] not in parameter_sets)]
+    source = tmp_path / f"b.{suffix}"
+    source.write_bytes(b"\0\0\1".join(stream))
+    store_clip(tmp_path, "door", source, START)
+    originals = [frame.luma for frame in read_video(source)]
+    assert numbers(source) == list(range(60))
+    for start in 0, 1.9:
+        assert_plays(export(tmp_path, start).path)
+        copies = [frame.luma for frame in read_video(tmp_path / "out.mp4")]
+        assert len(copies) == 60 if start == 0 else 10 <= len(copies) <= 50
+        assert np.array_equal(copies, originals[-len(copies) :])
 
 
 @pytest.mark.parametrize("codec", ["libx264", "libx265", "mjpeg"])
@@ -164,6 +237,25 @@ def test_a_clip_looks_like_its_source(tmp_path, name, aspect, convert):
     original = next(read_video(VIDEO_FIXTURES / name, aspect))
     assert copy.size == original.size
     assert np.abs(copy.luma.astype(int) - original.luma).mean() < 1.5
+
+
+@pytest.mark.parametrize("convert", [False, True])
+@pytest.mark.parametrize(
+    ("name", "rotate"), [("control-walk.mp4", 90), ("anamorphic.mp4", 180), ("mirrored.mp4", 270)]
+)
+def test_the_clips_of_a_rotated_camera_are_upright(tmp_path, name, rotate, convert):
+    store_clip(tmp_path, "door", VIDEO_FIXTURES / name, START, rotate)
+    upright = np.rot90(next(read_video(VIDEO_FIXTURES / name)).luma, -rotate // 90)
+    segment = ClipLibrary(tmp_path).segments("door")[0]
+    for path in segment.path, export(tmp_path, end=0.3, convert=convert).path:
+        assert np.abs(next(read_video(path)).luma.astype(int) - upright).mean() < 3
+
+
+def test_a_clip_across_a_change_of_rotation_is_upright_throughout(tmp_path):
+    store_clip(tmp_path, "door", write_clip(tmp_path / "a.mp4", counting(10)), START)
+    upside_down = [np.ascontiguousarray(image[::-1, ::-1]) for image in counting(10, 10)]
+    store_clip(tmp_path, "door", write_clip(tmp_path / "b.mp4", upside_down), START + 2, rotate=180)
+    assert numbers(export(tmp_path).path) == list(range(20))
 
 
 @pytest.mark.parametrize("kept", [0.0, 0.1, 0.7, 1.0])

@@ -13,13 +13,14 @@ import pytest
 from sightd.daemon.clips import recorder as recorder_module
 from sightd.daemon.clips import service as service_module
 from sightd.daemon.clips.buffer import PacketBuffer
+from sightd.daemon.clips.exports import ClipExports
 from sightd.daemon.clips.library import ClipLibrary
 from sightd.daemon.clips.packets import ClipPacket
 from sightd.daemon.clips.recorder import ClipRecorder
+from sightd.daemon.clips.retention import DISK_FULL
 from sightd.daemon.clips.segments import SegmentWriter
-from sightd.daemon.clips.service import ClipService
 from sightd.daemon.clips.settings import ClipSettings
-from tests.support.clips import assert_plays, read_packets, scene, store_clip, write_clip
+from tests.support.clips import assert_plays, read_packets, store_clip
 from tests.support.servers import wait_until
 
 DAY_S = 86_400
@@ -29,15 +30,17 @@ DAY_S = 86_400
 def recorded(monkeypatch):
     """The spans that are recorded of a camera with a keyframe every second, given (time, id, type, ...)."""
 
-    def play(seconds, *events):
-        clock = SimpleNamespace(monotonic=lambda: now)
+    def play(seconds, *events, mode="events", delay=0):
+        clock = SimpleNamespace(monotonic=lambda: now, time=lambda: now)
         monkeypatch.setattr(recorder_module, "time", clock)
         recorder, times = ClipRecorder("door", ClipSettings()), []
+        now = 0
+        recorder.set_mode(mode)
         for now in range(seconds):
             recorder.buffer.add(ClipPacket(b"x", now, True), None, now)
             for moment, object_id, kind, *more in events:
-                if moment == now:
-                    fields = {"id": object_id, "type": kind, "time": now, "start_time": now - 2}
+                if moment + delay == now:
+                    fields = {"id": object_id, "type": kind, "time": moment, "start_time": moment - 2}
                     recorder.on_object(fields | {"stationary": "stationary" in more})
             times += [packet.time for run in recorder.buffer.take() for packet in run.packets]
         assert times == sorted(set(times)), "video is written once, and in order"
@@ -49,6 +52,15 @@ def recorded(monkeypatch):
 
 def test_video_runs_from_before_the_first_detection_until_after_the_end(recorded):
     assert recorded(100, (30, 1, "new"), (40, 1, "end")) == [(21, 45)]
+
+
+def test_an_event_that_comes_late_still_gets_the_start_of_its_video(recorded):
+    assert recorded(100, (30, 1, "new"), (40, 1, "end"), delay=10) == [(21, 55)]
+
+
+@pytest.mark.parametrize(("mode", "spans"), [("always", [(0, 99)]), ("never", [])])
+def test_a_camera_may_record_always_or_never(recorded, mode, spans):
+    assert recorded(100, (30, 1, "new"), (40, 1, "end"), mode=mode) == spans
 
 
 def test_overlapping_objects_share_video(recorded):
@@ -72,23 +84,6 @@ def test_the_buffer_is_capped_whatever_the_keyframe_interval(keyframe_interval, 
         assert buffer.size <= 100_000
     assert (buffer.lost_packets > 0) == wanted
     assert all(run.packets[0].is_keyframe for run in buffer.take())
-
-
-@pytest.fixture
-def video(tmp_path):
-    return write_clip(tmp_path / "a.mp4", [scene()] * 10)
-
-
-@pytest.fixture
-def start_service(tmp_path, monkeypatch, cleanup):
-    monkeypatch.setattr(service_module, "WRITE_INTERVAL_S", 0.02)
-
-    def start(age_cutoff=lambda days: time.time() - days * DAY_S, **settings):
-        service = asyncio.run(ClipService(tmp_path, ClipSettings(**settings), age_cutoff).__aenter__())
-        cleanup.callback(lambda: asyncio.run(service.__aexit__()))
-        return service
-
-    return start
 
 
 def ages_in_days(folder):
@@ -128,6 +123,7 @@ def test_a_full_disk_loses_old_clips_then_new_ones_and_says_so(
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=10**12, free=400 * 10**6))
         service = start_service()
+        wait_until(lambda: service.error)
         recorder = record(service, video)
         wait_until(lambda: service.status()["lost_packets"] == 10)
         assert ages_in_days(tmp_path) == []
@@ -138,7 +134,8 @@ def test_a_full_disk_loses_old_clips_then_new_ones_and_says_so(
     recorder.close()
     wait_until(lambda: any(each.is_finished for each in ClipLibrary(tmp_path).segments("door")))
     assert_plays(ClipLibrary(tmp_path).segments("door")[0].path)
-    assert caplog.text.count("kept for events") == 1
+    assert caplog.text.count("clips: the disk is nearly full, and") == 1
+    assert f"video of door was lost: {DISK_FULL}" in service.status()["warnings"]
 
 
 def test_a_folder_that_cannot_be_written_is_reported(tmp_path, video, start_service, caplog):
@@ -152,7 +149,7 @@ def test_a_folder_that_cannot_be_written_is_reported(tmp_path, video, start_serv
 
 def test_a_disk_that_hangs_blocks_no_camera_and_is_reported(video, start_service, monkeypatch):
     entered, released = threading.Event(), threading.Event()
-    monkeypatch.setattr(SegmentWriter, "write", lambda *_: entered.set() or released.wait(60))
+    monkeypatch.setattr(SegmentWriter, "write", lambda *_: entered.set() or not released.wait(60))
     monkeypatch.setattr(service_module, "SLOW_DISK_S", 0.2)
     service = start_service()
     recorder = record(service, video)
@@ -173,6 +170,21 @@ def test_copies_that_were_made_for_the_page_expire(tmp_path, start_service):
     start_service()
     wait_until((tmp_path / "clips/margins.json").exists)
     assert [path.name for path in folder.iterdir()] == ["new.mp4"]
+
+
+def test_a_clip_for_the_page_stays_when_the_disk_is_at_its_reserve(
+    tmp_path, video, start_service, monkeypatch
+):
+    def disk_usage(_):
+        return SimpleNamespace(total=10**12, free=500 * 10**6 - sum(1 for _ in tmp_path.rglob(".exports/*")))
+
+    store_clip(tmp_path, "door", video, time.time() - 60)
+    monkeypatch.setattr(shutil, "disk_usage", disk_usage)
+    exported = asyncio.run(ClipExports(tmp_path).get(ClipLibrary(tmp_path).find("door", 0, math.inf)))
+    service = start_service()
+    wait_until(lambda: service.status()["bytes"])
+    assert_plays(exported.path)
+    assert service.error is None
 
 
 def test_an_idle_writer_is_woken_by_an_object(tmp_path, video, start_service, monkeypatch):

@@ -1,0 +1,158 @@
+"""What each camera's recorder was doing at any time, which explains the video that there is not.
+
+The segments don't depend on it. Without it gaps have no reason, and all video counts as that of objects.
+"""
+
+import math
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from sightd.daemon.events.database import DAMAGE_CODES, Database, error_code
+from sightd.models.errors import SightdError
+
+HEARTBEAT_S = 10
+"""After a crash, periods end up to this much too early."""
+MAX_CLOCK_STEP_S = 2.0
+
+State = Literal["always", "events", "never", "offline", "failed", "clock", "object"]
+"""The first three are the `record` setting, while video arrives. `object` lies on top of `always`."""
+
+_LAYOUT_1 = """
+    CREATE TABLE periods (
+        camera TEXT NOT NULL, state TEXT NOT NULL, detail TEXT, since REAL NOT NULL, until REAL NOT NULL
+    );
+    CREATE INDEX periods_by_end ON periods (camera, until);
+
+    -- The end of the latest video that retention has deleted.
+    CREATE TABLE expired (
+        camera TEXT NOT NULL, is_continuous INTEGER NOT NULL, until REAL NOT NULL,
+        PRIMARY KEY (camera, is_continuous)
+    )
+"""
+
+
+class Period(NamedTuple):
+    state: State
+    detail: str | None
+    since: float
+    until: float
+
+
+class Condition(NamedTuple):
+    state: State
+    detail: str | None = None
+    object_since: float | None = None
+    """While an object's video is wanted from a camera that always records: the Unix time of its start."""
+
+
+class CameraHistory(NamedTuple):
+    periods: list[Period]
+    """Where they overlap, the later one holds."""
+    first_seen: float = math.inf
+    objects_expired_until: float = 0
+    continuous_expired_until: float = 0
+
+
+def history_database(clips_folder: Path) -> Database:
+    return Database(clips_folder / "history.db", [_LAYOUT_1], {}, "the daemon starts a new one")
+
+
+def read_history(clips_folder: Path, camera: str, since: float, until: float) -> CameraHistory:
+    """Raises SightdError. A camera that has none has an empty one."""
+    database = history_database(clips_folder)
+    if not database.path.exists():
+        return CameraHistory([])
+    with database.reading() as db:
+        query = """
+            SELECT state, detail, since, until FROM periods
+            WHERE camera = ? AND until >= ? AND since < ? ORDER BY rowid
+        """
+        periods = [Period(*row) for row in db.execute(query, [camera, since, until])]
+        first = db.execute("SELECT since FROM periods WHERE camera = ? ORDER BY until LIMIT 1", [camera])
+        first_seen = next(first, [math.inf])[0]
+        expired = dict(db.execute("SELECT is_continuous, until FROM expired WHERE camera = ?", [camera]))
+    return CameraHistory(periods, first_seen, expired.get(False, 0), expired.get(True, 0))
+
+
+class HistoryWriter:
+    """For one thread. Raises SightdError."""
+
+    def __init__(self, clips_folder: Path) -> None:
+        self._database = history_database(clips_folder)
+        self._db: sqlite3.Connection | None = None
+        self._rows: dict[tuple[str, State, str | None], int] = {}
+        """Of the periods that have not ended."""
+        self._saved_at = -math.inf
+        self._to_wall = time.time() - time.monotonic()
+
+    def update(self, conditions: Mapping[str, Condition]) -> None:
+        """What each camera is doing now. One that is left out has stopped."""
+        monotonic, now = time.monotonic(), time.time()
+        step, self._to_wall = now - monotonic - self._to_wall, now - monotonic
+        if abs(step) > MAX_CLOCK_STEP_S:
+            self._save({}, now - step)
+            for camera in conditions if step > 0 else ():
+                self.add(camera, Period("clock", None, now - step, now))
+        starts: dict[tuple[str, State, str | None], float] = {}
+        for camera, (state, detail, object_since) in conditions.items():
+            starts[camera, state, detail] = now
+            if object_since is not None:
+                starts[camera, "object", None] = object_since
+        if starts.keys() != self._rows.keys() or monotonic > self._saved_at + HEARTBEAT_S:
+            self._save(starts, now)
+            self._saved_at = monotonic
+
+    def add(self, camera: str, period: Period) -> None:
+        with self._transaction() as db:
+            db.execute("INSERT INTO periods VALUES (?, ?, ?, ?, ?)", [camera, *period])
+
+    def note_expired(self, latest_ends: Mapping[tuple[str, bool], float]) -> None:
+        """By camera, and whether the video had no object."""
+        query = """
+            INSERT INTO expired VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET until = max(until, excluded.until)
+        """
+        with self._transaction() as db:
+            db.executemany(query, [(*key, min(end, time.time())) for key, end in latest_ends.items()])
+
+    def forget(self, cutoff: float) -> None:
+        """Remove the periods that ended before this Unix time, but not the newest: its rowid stays taken."""
+        with self._transaction() as db:
+            query = "DELETE FROM periods WHERE until < ? AND rowid < (SELECT max(rowid) FROM periods)"
+            db.execute(query, [min(cutoff, time.time() - 2 * HEARTBEAT_S)])
+
+    def close(self) -> None:
+        db, self._db, self._rows = self._db, None, {}
+        if db:
+            with suppress(sqlite3.Error), closing(db):
+                db.rollback()
+
+    def _save(self, starts: Mapping[tuple[str, State, str | None], float], now: float) -> None:
+        with self._transaction() as db:
+            ends = [(now, row) for row in self._rows.values()]
+            db.executemany("UPDATE periods SET until = ? WHERE rowid = ?", ends)
+            insert = "INSERT INTO periods VALUES (?, ?, ?, ?, ?) RETURNING rowid"
+            self._rows = {
+                key: self._rows.get(key) or db.execute(insert, [*key, since, now]).fetchone()[0]
+                for key, since in starts.items()
+            }
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        path = self._database.path
+        try:
+            if not self._db or not path.exists():
+                self.close()
+                self._db = self._database.open_to_write()
+                self._db.execute("PRAGMA synchronous = NORMAL")  # a heartbeat needs no fsync
+            with self._db:
+                yield self._db
+        except sqlite3.Error as error:
+            self.close()
+            if error_code(error) in DAMAGE_CODES:
+                for each in path, *map(self._database.sidecar, ("-wal", "-shm")):
+                    each.unlink(missing_ok=True)
+            raise SightdError(f"cannot write {path}: {error}") from error

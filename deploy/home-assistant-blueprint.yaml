@@ -67,7 +67,11 @@ actions:
       title: "sightd: {{ alert.camera }}"
       message: >-
         {{ alert.message }}{{ alert.time | timestamp_custom(' (at %H:%M)') if age_minutes > 1 else '' }}
-      # The tag makes an alert that is delivered twice replace itself.
+      # The tag makes an alert that is delivered twice replace itself; Apple allows it 64 bytes.
+      # Without `priority` and `ttl`, Android holds a notification until the screen is on.
+      # Android opens `clickAction`, and iOS `url`.
       data: >-
-        {{ dict({'tag': 'sightd-' ~ alert.rule ~ '-' ~ alert.time},
-                **({'image': '/api/image_proxy/' ~ image} if alert.object else {})) }}
+        {{ dict({'tag': 'sightd-' ~ alert.time ~ '-' ~ (alert.camera | slugify)[:16] ~ '-' ~ (alert.rule | slugify)[:16],
+                 'priority': 'high', 'ttl': 0, 'push': {'interruption-level': 'time-sensitive'}}.items() | list
+                + ([('image', '/api/image_proxy/' ~ image)] if alert.object else [])
+                + ([('clickAction', alert.link), ('url', alert.link)] if alert.link is defined else [])) }}

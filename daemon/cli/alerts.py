@@ -71,9 +71,16 @@ def _format_rules(rules: Sequence[Report]) -> str:
 def _notes(rule: Report) -> Iterator[str]:
     yield from rule["warnings"]
     for target in rule["targets"]:
-        yield _format_target(target, "no errors")
+        yield _format_target(target, "no errors") + "".join(f"; {note}" for note in _backlog(target))
     if not rule["targets"]:
         yield "no notify or webhook, so its alerts are only events"
+
+
+def _backlog(target: Report) -> Iterator[str]:
+    if target["failing_since"]:
+        yield f"{target['waiting']} waiting, since {datetime.fromtimestamp(target['failing_since']):%F %T}"
+    if target["given_up"]:
+        yield f"{target['given_up']} given up"
 
 
 def _format_target(target: Report, when_fine: str) -> str:

@@ -109,6 +109,7 @@ def _clip_lines(clips: Report) -> Iterator[str]:
 
 def _sink_line(sink: Report) -> str:
     parts = [sink.get("target"), sink["error"] or "working"]
+    parts += [f"{sink[key]} {key.replace('_', ' ')}" for key in ("waiting", "given_up") if sink.get(key)]
     return f"{sink['name']}: {', '.join(filter(None, parts))}"
 
 

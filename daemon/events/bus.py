@@ -14,10 +14,11 @@ import prometheus_client
 import zmq
 import zmq.asyncio
 
-from sightd.daemon.events.client import Client, Cursor
 from sightd.daemon.events.emitter import CameraEmitter, CameraInfo
 from sightd.daemon.events.encoder import ImageEncoder, PendingImages
+from sightd.daemon.events.feed import EventFeed
 from sightd.daemon.events.feedback import FeedbackStore
+from sightd.daemon.events.follower import Cursor
 from sightd.daemon.events.metrics import EventMetrics
 from sightd.daemon.events.objects import ObjectQueries
 from sightd.daemon.events.protocol import HEARTBEAT_INTERVAL_S, MAX_REQUEST_BYTES, VERSION, encode, topic_of
@@ -37,8 +38,6 @@ LINGER_MS = 500
 MAX_QUEUED_REPLIES = 4
 FLUSH_TIMEOUT_S = 1.0
 POLL_INTERVAL_S = 0.005
-INPROC_EVENTS = "inproc://events"
-INPROC_REPLAY = "inproc://replay"
 
 log = logging.getLogger(__name__)
 _encode_frame = msgspec.json.Encoder(enc_hook=lambda numpy_scalar: numpy_scalar.item()).encode
@@ -66,9 +65,12 @@ class EventBus:
         """Of `events` and `replay`, with their real ports."""
         self.emitters: dict[str, CameraEmitter] = {}
         self.query = EventQuery(state_dir)
+        self.feed = EventFeed(self.query, lambda: self.cursor)
         self.objects = ObjectQueries(state_dir)
         self.feedback = FeedbackStore(state_dir)
-        self.writer = EventWriter(state_dir, settings, self._send, self.emitters, errors.labels("events").inc)
+        self.writer = EventWriter(
+            state_dir, settings, self._send_stored, self.emitters, errors.labels("events").inc
+        )
         self.sampler = CameraSampler(self.emitters, self.writer, errors.labels("events").inc)
         self.pending_images = PendingImages()
         self.metrics = EventMetrics(state_dir, self.emitters, self.writer)
@@ -83,8 +85,8 @@ class EventBus:
         self._replay_socket.hwm = MAX_QUEUED_REPLIES
         with ExitStack() as on_failure:
             on_failure.callback(self._close_sockets)
-            self._listen(self._event_socket, "events", self._settings.address, INPROC_EVENTS)
-            self._listen(self._replay_socket, "replay", self._settings.replay, INPROC_REPLAY)
+            self._listen(self._event_socket, "events", self._settings.address)
+            self._listen(self._replay_socket, "replay", self._settings.replay)
             self.writer.open()
             on_failure.pop_all()
         needs_token = not (self._settings.public or self._replay_socket.curve_server)
@@ -152,10 +154,6 @@ class EventBus:
         now = self.writer.retention.trusted_time() if self.writer.retention else None
         return None if now is None else now - days * DAY_S
 
-    def subscribe(self, topics: tuple[str, ...], since: Cursor | None) -> Client:
-        """A client within this process, which needs no key. It blocks, so give it a thread."""
-        return Client(INPROC_EVENTS, topics, since, replay=INPROC_REPLAY, context=self._context.context)
-
     def status(self) -> dict[str, Any]:
         """Ready for JSON. `error` and `notice` are sentences, or None while all is well."""
         writer = self.writer
@@ -176,7 +174,7 @@ class EventBus:
             ],
         }
 
-    def _listen(self, socket: zmq.Socket[Any], purpose: str, address: str, inproc_address: str) -> None:
+    def _listen(self, socket: zmq.Socket[Any], purpose: str, address: str) -> None:
         socket.maxmsgsize = MAX_REQUEST_BYTES
         socket.linger = LINGER_MS
         socket.tcp_keepalive = 1
@@ -186,7 +184,6 @@ class EventBus:
         if key and not public and not (is_local(self._settings.address) and is_local(self._settings.replay)):
             self._context.require_key(socket, "subscriber")
         self.addresses[purpose] = self._context.bind(socket, address, purpose, public=public)
-        socket.bind(inproc_address)
 
     def _create_files(self, needs_token: bool) -> None:
         """The daemon can watch its cameras without either of these."""
@@ -203,6 +200,10 @@ class EventBus:
     def _close_sockets(self) -> None:
         self._event_socket.close()
         self._replay_socket.close(linger=0)
+
+    def _send_stored(self, event: StoredEvent) -> None:
+        self._send(event)
+        self.feed.add(event)
 
     def _send(self, event: Event) -> None:
         # A stored event has the bytes that replay gives. Frames are many, and never stored.

@@ -6,7 +6,6 @@ import json
 import logging
 import math
 import time
-from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import zmq
 
+from sightd.daemon.events.follower import Cursor, LogExtent, LogFollower
 from sightd.daemon.events.protocol import (
     EVENTS_ADDRESS,
     MAX_MESSAGE_BYTES,
@@ -26,19 +26,13 @@ from sightd.daemon.transport.context import connect
 from sightd.models.errors import SightdError
 
 if TYPE_CHECKING:
-    from sightd.daemon.events.types import Event, StoredEvent
+    from sightd.daemon.events.types import Event
+
+__all__ = ["Client", "Cursor"]
 
 REPLY_TIMEOUT_S = 2.0
-MAX_REMEMBERED_EVENTS = 25_000
 
 log = logging.getLogger(__name__)
-
-
-class Cursor(NamedTuple):
-    """A position in an event log: after `seq`. With no `log`, in whichever log the daemon has."""
-
-    seq: int
-    log: str | None = None
 
 
 class _Replay(NamedTuple):
@@ -67,8 +61,6 @@ class Client:
         on_loss: Callable[[str], object] = log.warning,
         context: zmq.Context[zmq.Socket[bytes]] | None = None,
     ) -> None:
-        self.cursor = _start_cursor(since)
-        """Just after the last event that was returned. Save it once that event is dealt with."""
         self.has_received = False
         """Whether the daemon has sent anything yet."""
         self._start_time = since.timestamp() if isinstance(since, datetime) else None
@@ -76,13 +68,9 @@ class Client:
         self._replay_address = replay
         self._announced_replay_address: str | None = None
         self._key_file = key_file
-        self._on_loss = on_loss
         self._topics = (topics,) if isinstance(topics, str) else tuple(topics)
         self._context = context or zmq.Context.instance()
-        self._ready: deque[tuple[Event | None, Cursor | None]] = deque()
-        """Events to return, each with the cursor that follows it."""
-        self._recent: OrderedDict[int, None] = OrderedDict()
-        self._needs_replay = False
+        self._follower = LogFollower(_start_cursor(since), self._wants, on_loss)
         self._replay: _Replay | None = None
         self._last_warning = ""
         self._live = self._connect(zmq.SUB, address)
@@ -102,22 +90,16 @@ class Client:
                 yield event
 
     @property
-    def is_behind(self) -> bool:
-        """Whether stored events are known to be on their way."""
-        return bool(self._ready or self._replay or self._needs_replay)
-
-    def catch_up(self) -> None:
-        """Ask for missed events now, without waiting for a heartbeat to show that there are any."""
-        self._needs_replay = self.cursor is not None
+    def cursor(self) -> Cursor | None:
+        """Just after the last event that was returned. Save it once that event is dealt with."""
+        return self._follower.cursor
 
     def receive(self, timeout: float = math.inf) -> Event | None:
         """The next event, or None after `timeout` seconds."""
         deadline = time.monotonic() + timeout
         while True:
-            while self._ready:
-                event, self.cursor = self._ready.popleft()
-                if event and self._accept(event):
-                    return event
+            if event := self._follower.take():
+                return event
             self._request_replay()
             sockets = [self._live, self._replay.socket] if self._replay else [self._live]
             wait_s = min(max(deadline - time.monotonic(), 0), REPLY_TIMEOUT_S)
@@ -126,12 +108,15 @@ class Client:
                 self._read_reply(self._replay)
             elif readable:
                 self._read_live(self._parse(self._live.recv_multipart()[-1]))
-            if time.monotonic() >= deadline and not self._ready:
+            if time.monotonic() >= deadline and not self._follower.has_events:
                 return None
 
     def close(self) -> None:
         self._live.close()
         self._end_replay()
+
+    def _wants(self, event: Event) -> bool:
+        return topic_of(event).startswith(self._topics)
 
     def _connect(self, kind: int, address: str) -> zmq.Socket[bytes]:
         socket = self._context.socket(kind)
@@ -161,20 +146,8 @@ class Client:
         self.has_received = True
         if event["type"] == "heartbeat":
             self._announced_replay_address = f"{self._address.rpartition(':')[0]}:{event['replay_port']}"
-        if event["type"] == "frame" or (seq := event.get("seq")) is None:
-            self._ready.append((event, self.cursor))
-            return
-        is_heartbeat = event["type"] == "heartbeat"
-        position = Cursor(seq, event["log"])
-        expected = position if is_heartbeat else Cursor(seq - 1, position.log)
-        if self.cursor in (None, expected, Cursor(expected.seq)):
+        if self._follower.add_live(event):
             self._start_time = None
-            self._ready.append((event, position))
-        elif is_heartbeat:
-            self._needs_replay = True
-            self._ready.append((event, self.cursor))
-        elif self.cursor and (position.log != self.cursor.log or position.seq > self.cursor.seq):
-            self._needs_replay = True
 
     def _request_replay(self) -> None:
         replay = self._replay
@@ -182,8 +155,8 @@ class Client:
             self._end_replay()  # the next heartbeat will show whether there is still reason to ask
             self._warn("it does not answer")
         address = self._replay_address or self._announced_replay_address
-        if self._needs_replay and self.cursor and address and not self._replay:
-            self._needs_replay = False
+        if self._follower.needs_replay and self.cursor and address and not self._replay:
+            self._follower.needs_replay = False
             self._replay = _Replay(self._connect(zmq.REQ, address), time.monotonic(), self.cursor.seq)
             request = {"after": self.cursor.seq} if self._start_time is None else {"time": self._start_time}
             self._replay.socket.send_string(encode(request))
@@ -208,58 +181,9 @@ class Client:
             return
         self._last_warning = ""
         self._start_time = None
-        log_id = header["log"]
-        seq = max(self.cursor.seq, header.get("after", 0))
-        if self.cursor.log not in (None, log_id):
-            self._on_loss(f"the daemon has a new event log; anything after seq {seq} in the old one is gone")
-            seq = 0
-        elif header["latest"] < replay.after:
-            self._on_loss(
-                f"the event log ends at seq {header['latest']}, before {seq}; going on from its end"
-            )
-            seq = header["latest"]
-        else:
-            seq = self._queue_replayed(header, [self._parse(frame) for frame in frames[2::2]], seq)
-        self._ready.append((None, Cursor(seq, log_id)))
-        self._needs_replay |= seq < header["latest"]
-
-    def _queue_replayed(self, header: Any, events: list[Any], seq: int) -> int:
-        """Queue the events after `seq`, report those that are missing, and return the new position."""
-        if header["first"] > seq + 1:
-            self._on_loss(f"retention has removed the events from seq {seq + 1} to {header['first'] - 1}")
-            seq = header["first"] - 1
-        events = [event for event in events if event["seq"] > seq]
-        if (missing := header["through"] - seq - len(events)) > 0:
-            self._on_loss(
-                f"{missing} events from seq {seq + 1} to {header['through']} are no longer in the log"
-            )
-        self._ready += ((event, Cursor(event["seq"], header["log"])) for event in events)
-        through: int = header["through"]
-        return max(seq, through)
-
-    def _accept(self, event: Event) -> bool:
-        """Whether to return the event. Reports the loss that a `gap` announces, wanted or not."""
-        is_wanted = topic_of(event).startswith(self._topics)
-        if event["type"] == "frame" or event["type"] == "heartbeat":
-            return is_wanted
-        if (is_wanted or event["type"] == "gap") and self._is_duplicate(event):
-            return False
-        if event["type"] == "gap" and event["lost"] is None:
-            self._on_loss(f"an unknown number of events of {event['camera']} are lost: {event['reason']}")
-        elif event["type"] == "gap" and event["lost"]:
-            self._on_loss(f"{event['lost']} events of {event['camera']} were never stored: {event['reason']}")
-        return is_wanted
-
-    def _is_duplicate(self, event: StoredEvent) -> bool:
-        """With a slow disk, an event comes twice: live without a `seq`, and replayed with one."""
-        state = event["object"] if event["type"] == "alert" else event
-        identity = hash((event["type"], topic_of(event), state and state.get("id"), event["time"]))
-        if identity in self._recent:
-            return True
-        self._recent[identity] = None
-        if len(self._recent) > MAX_REMEMBERED_EVENTS:
-            self._recent.popitem(last=False)
-        return False
+        extent = LogExtent(*(header[field] for field in LogExtent._fields))
+        events = [self._parse(frame) for frame in frames[2::2]]
+        self._follower.add_replayed(header.get("after", replay.after), extent, events)
 
 
 def _start_cursor(since: tuple[int, str | None] | int | datetime | None) -> Cursor | None:

@@ -77,7 +77,8 @@ def ongoing_outages(db: sqlite3.Connection) -> dict[str, float]:
     """Since when each camera had been offline, of those that were when the daemon last stopped."""
     query = """
         WITH last_online AS (
-            SELECT camera, max(since) AS time FROM coverage WHERE state IN ('watched', 'overloaded') GROUP BY 1
+            SELECT camera, max(since) AS time FROM coverage
+            WHERE state IN ('watched', 'overloaded') GROUP BY camera
         )
         SELECT camera, min(since), max(until - since) FROM coverage LEFT JOIN last_online USING (camera)
         WHERE state = 'offline' AND since >= coalesce(time, 0) GROUP BY camera

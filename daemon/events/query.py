@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from sightd.daemon.events.follower import LogExtent
 from sightd.daemon.events.layout import LATEST_SEQ, events_database
 from sightd.daemon.events.naming import (
     camera_id_of,
@@ -32,14 +33,21 @@ log = logging.getLogger(__name__)
 
 
 class ReplayBatch(NamedTuple):
+    """Its first four fields are a `LogExtent`."""
+
     log: str
     first: int
-    """The oldest `seq` that retention has left; past `latest` if it has left none."""
     through: int
-    """The batch covers every `seq` up to this one."""
     latest: int
     events: list[tuple[str, str]]
     """Topic and JSON."""
+
+    @property
+    def extent(self) -> LogExtent:
+        return LogExtent(self.log, self.first, self.through, self.latest)
+
+    def parsed(self) -> list[StoredEvent]:
+        return [json.loads(body) for _, body in self.events]
 
 
 @dataclass(frozen=True)

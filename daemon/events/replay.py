@@ -79,9 +79,7 @@ class ReplayServer:
         else:
             after = request.after
         batch = query.after(after)
-        frames = [
-            _header(log=batch.log, first=batch.first, through=batch.through, latest=batch.latest, **extra)
-        ]
+        frames = [_header(**batch.extent._asdict(), **extra)]
         for topic, body in batch.events:
             if topic.startswith(request.topics):
                 frames += [topic.encode(), body.encode()]

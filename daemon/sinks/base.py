@@ -7,8 +7,11 @@ from typing import Any
 
 from prometheus_client import Metric
 
-from sightd.daemon.events.protocol import STORED_TOPICS
+from sightd.daemon.events.protocol import STORED_TOPICS, topic_of
 from sightd.daemon.events.types import StoredEvent
+
+MAX_WAITING_EVENTS = 10_000
+"""For a sink that is failing, this many are held in memory and counted. The rest stay in the log."""
 
 
 class DeliveryError(Exception):
@@ -47,6 +50,10 @@ class Sink(ABC):
         self.stopping = threading.Event()
         """Once it is set, a call that blocks should give up within a second."""
 
+    def wants(self, event: StoredEvent) -> bool:
+        """Called on the event loop too, for every event."""
+        return topic_of(event).startswith(self.topics)
+
     def open(self) -> None:  # noqa: B027
         """Acquire what `close` releases. The constructor must not, since a reload may discard the sink."""
 
@@ -63,6 +70,10 @@ class Sink(ABC):
     def status(self) -> Mapping[str, Any]:
         """JSON for `sightd status`, such as a redacted `target`, or an `error`. Called on the event loop."""
         return {}
+
+    def count_waiting(self, queued: int) -> int:
+        """Of the events after its checkpoint, how many it has yet to deliver. Called from any thread."""
+        return queued
 
     def metrics(self) -> Iterable[Metric]:
         """Its own Prometheus metrics. Called from any thread."""

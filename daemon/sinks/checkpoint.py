@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from sightd.daemon.events.client import Cursor
+from sightd.daemon.events.follower import Cursor
 from sightd.models.errors import SightdError
 from sightd.models.files import atomic_write
 

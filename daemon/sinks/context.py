@@ -1,14 +1,14 @@
 """What a sink may use of the daemon."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Protocol
 
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.events.emitter import CameraEmitter
-from sightd.daemon.events.snapshots import ObjectImage, SceneImage
-from sightd.daemon.events.types import StoredEvent
+from sightd.daemon.events.snapshots import ObjectImage, SceneImage, encode_scene
+from sightd.daemon.events.types import AlertEvent, StoredEvent
 from sightd.models.errors import SightdError
 from sightd.pipeline.video import Frame
 
@@ -49,15 +49,17 @@ class SinkContext:
         self.cameras = cameras
         self.rules: Mapping[str, RuleControl] = {}
         """Set by the sink that runs the alert rules. Replace it whole: other threads iterate over it."""
+        self.share_link: Callable[[int | None, str, float], str | None] = lambda *_: None
+        """From an object's id, a camera and a time, a link that expires. None without `public_url`."""
         self._loop = asyncio.get_running_loop()
 
     def emitters(self) -> dict[str, CameraEmitter]:
         """Each camera's present state: `info`, `is_online` and `objects`."""
         return self.bus.emitters.copy()
 
-    def publish(self, event: StoredEvent) -> None:
-        """Store an event and publish it to subscribers and sinks. Returns once that is done."""
-        asyncio.run_coroutine_threadsafe(self.bus.publish(event), self._loop).result(PUBLISH_TIMEOUT_S)
+    def publish(self, event: StoredEvent, jpeg: bytes | None = None) -> None:
+        """Store an event, with an alert's picture, and publish it. Returns once that is done."""
+        asyncio.run_coroutine_threadsafe(self.bus.publish(event, jpeg), self._loop).result(PUBLISH_TIMEOUT_S)
 
     def set_paused(self, name: str, is_paused: bool) -> None:
         """Pause or resume a camera soon, unless a reload has removed it by then."""
@@ -69,6 +71,32 @@ class SinkContext:
 
         self._loop.call_soon_threadsafe(on_loop)
 
+    def link(self, alert: AlertEvent) -> str | None:
+        return self.share_link(
+            alert["object"]["id"] if alert["object"] else None, alert["camera"], alert["time"]
+        )
+
+    def alert_image(self, alert: AlertEvent) -> bytes | None:
+        """The JPEG that was published with it, or else its object's scene."""
+        jpeg = self.bus.writer.unsaved_alert_image(alert)
+        with suppress(SightdError):
+            jpeg = jpeg or self.bus.query.alert_image(alert)
+        return jpeg or (self.outlined_scene(alert["object"]["id"]) if alert["object"] else None)
+
+    def current_view(self, camera: str, object_id: int | None = None) -> bytes | None:
+        """A JPEG of what the camera shows now, with that object outlined if it is there."""
+        control, emitter = self.cameras.get(camera), self.bus.emitters.get(camera)
+        frame = control.frame if control else None
+        if not (frame and emitter):
+            return None
+        jpeg = encode_scene(frame.colour())
+        boxes = emitter.positions.boxes if emitter.positions else {}
+        if object_id is None or object_id not in boxes:
+            return jpeg
+        with suppress(SightdError):
+            return SceneImage(jpeg, tuple(boxes[object_id]), frame.source_size).outlined()
+        return None
+
     def snapshot(self, object_id: int) -> bytes | None:
         """The JPEG of the object's best shot so far, cropped."""
         for image in self._unsaved_images(object_id):
@@ -79,7 +107,7 @@ class SinkContext:
         return None
 
     def scene(self, object_id: int) -> SceneImage | None:
-        """The object's whole frame when it last entered a zone or crossed a line, or else at its best."""
+        """The object's whole frame at its last change that could fire an alert, or else at its best."""
         unsaved = self._unsaved_images(object_id)
         for image in unsaved:
             if image.kind == "entry":

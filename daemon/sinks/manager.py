@@ -69,10 +69,15 @@ class SinkManager:
 
     def collect(self) -> Iterator[Metric]:
         is_up = GaugeMetricFamily("sightd_sink_up", "Whether a sink can deliver events.", labels=["sink"])
+        waiting = GaugeMetricFamily(
+            "sightd_sink_waiting", "Events that a failing sink owes.", labels=["sink"]
+        )
         for name, runner in list(self._runners.items()):
-            is_up.add_metric([name], not runner.status()["error"])
+            status = runner.status()
+            is_up.add_metric([name], not status["error"])
+            waiting.add_metric([name], status["waiting"])
             yield from runner.sink.metrics()
-        yield is_up
+        yield from (waiting, is_up)
 
     async def _stop(self, names: list[str]) -> None:
         """A sink that is stuck in a call is left behind. Its checkpoint has it deliver that batch again."""

@@ -5,12 +5,12 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from sightd.daemon.events.bus import EventBus
-from sightd.daemon.events.client import Cursor
+from sightd.daemon.events.follower import Cursor
 from sightd.daemon.events.types import StoredEvent
-from sightd.daemon.sinks.base import DeliveryError, Sink
+from sightd.daemon.sinks.base import MAX_WAITING_EVENTS, DeliveryError, Sink
 from sightd.daemon.sinks.checkpoint import Checkpoint
 
 FIRST_BACKOFF_S = 1.0
@@ -19,7 +19,6 @@ MAX_CRASHES_PER_BATCH = 10
 """After this many, the events that make the sink raise are dropped, or they would block it for ever."""
 IDLE_CHECKPOINT_INTERVAL_S = 60.0
 """For a cursor that has moved only past events that the sink doesn't want."""
-REPLAY_POLL_S = 0.02
 FINAL_READ_S = 1.0
 
 log = logging.getLogger(__name__)
@@ -43,7 +42,8 @@ class SinkRunner:
         self._checkpoint = Checkpoint(bus.state_dir / f"{sink.name}.json")
         saved_cursor, sink.state = self._checkpoint.load()
         self._delivered = saved_cursor or start
-        self._client = bus.subscribe(sink.topics, self._delivered)
+        self._feed = bus.feed
+        self._reader = bus.feed.subscribe(sink.wants, self._delivered)
         self._batch: list[_Queued] = []
         self._is_open = False
         self._is_abandoned = False
@@ -71,26 +71,38 @@ class SinkRunner:
         return self._thread.is_alive()
 
     def status(self) -> dict[str, Any]:
+        """While it fails, `waiting` counts the events that it owes, the first from `failing_since`."""
         status = {"name": self.sink.name, **self.sink.status()}
-        return status | {"error": self.error or status.get("error")}
+        error = self.error or status.get("error")
+        oldest = self._batch[:1] if error else []
+        return status | {
+            "error": error,
+            "waiting": self.sink.count_waiting(len(self._batch)) if oldest else 0,
+            "failing_since": oldest[0].event["time"] if oldest else None,
+        }
 
     def _run(self) -> None:
         backoff_s = FIRST_BACKOFF_S
-        with self._client:
-            self._client.catch_up()
-            self._attempt(self._save)  # a new sink's starting point must survive a crash too
-            while not self.sink.stopping.is_set():
-                if self._attempt(self._step):
-                    backoff_s = FIRST_BACKOFF_S
-                else:
-                    self._attempt(self._save_if_due, clears_error=False)
-                    self.sink.stopping.wait(backoff_s)
-                    backoff_s = min(2 * backoff_s, MAX_BACKOFF_S)
-                    self._client.catch_up()
-            if not self.error and not self._is_abandoned:
-                self._attempt(self._drain)
+        self._attempt(self._save)  # a new sink's starting point must survive a crash too
+        while not self.sink.stopping.is_set():
+            if self._attempt(self._step):
+                backoff_s = FIRST_BACKOFF_S
+            else:
+                self._attempt(self._save_if_due, clears_error=False)
+                self._back_off(backoff_s)
+                backoff_s = min(2 * backoff_s, MAX_BACKOFF_S)
+        if not self.error and not self._is_abandoned:
+            self._attempt(self._drain)
+        self._feed.unsubscribe(self._reader)
         self._attempt(self._save, clears_error=False)
         self._close()
+
+    def _back_off(self, seconds: float) -> None:
+        """Events are read meanwhile, so that the status says how many wait."""
+        until = time.monotonic() + seconds
+        while (left_s := until - time.monotonic()) > 0 and not self.sink.stopping.is_set():
+            self._attempt(lambda: self._fill_batch(MAX_WAITING_EVENTS, wait_s=0), clears_error=False)
+            self.sink.stopping.wait(min(left_s, self.sink.tick_interval_s))
 
     def _attempt(self, action: Callable[[], object], clears_error: bool = True) -> bool:
         try:
@@ -119,31 +131,28 @@ class SinkRunner:
         if not self._is_open:
             self._is_open = True
             self.sink.open()
-        self._fill_batch()
+        self._fill_batch(self.sink.batch_size, self.sink.tick_interval_s)
         has_events = bool(self._batch)
         if self._crashes >= MAX_CRASHES_PER_BATCH:
             self._deliver_singly()
         elif self._batch:
-            self.sink.deliver([queued.event for queued in self._batch])
-            self._advance(len(self._batch))
+            events = [queued.event for queued in self._batch[: self.sink.batch_size]]
+            self.sink.deliver(events)
+            self._advance(len(events))
         self._crashes = 0
-        self._delivered = self._client.cursor
+        if not self._batch:
+            self._delivered = self._reader.cursor
         self._save_if_due()
         self.sink.tick()
         return has_events
 
-    def _fill_batch(self) -> None:
-        """Wait up to one tick for the first event, then take all that are there or being replayed."""
-        deadline = time.monotonic() + self.sink.tick_interval_s
-        while len(self._batch) < self.sink.batch_size and time.monotonic() < self._read_until:
+    def _fill_batch(self, size: int, wait_s: float) -> None:
+        """Wait that long for the first event, then take all that are there."""
+        while len(self._batch) < size and time.monotonic() < self._read_until:
             is_waiting = not self._batch and not self.sink.stopping.is_set()
-            timeout_s = max(deadline - time.monotonic(), 0) if is_waiting else 0
-            if self._client.is_behind:
-                timeout_s = REPLAY_POLL_S
-            if event := self._client.receive(timeout_s):
-                self._batch.append(_Queued(cast(StoredEvent, event), self._client.cursor))
-            elif not self._client.is_behind:
+            if not (event := self._reader.receive(wait_s if is_waiting else 0)):
                 return
+            self._batch.append(_Queued(event, self._reader.cursor))
 
     def _deliver_singly(self) -> None:
         while self._batch:

@@ -81,6 +81,7 @@ class Recogniser:
     def __init__(self, galleries: Iterable[Gallery] = ()) -> None:
         galleries = tuple(galleries)
         self.names = frozenset(name for gallery in galleries for name in gallery.names)
+        self.names_by_label = {gallery.settings.label: gallery.names for gallery in galleries}
         self._matchers = {gallery.settings.label: Matcher(gallery) for gallery in galleries}
 
     @classmethod

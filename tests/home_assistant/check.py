@@ -177,6 +177,8 @@ async def check(folder, stack):
         print("   ", dict(notifications[0]))
         assert notifications[0]["data"]["image"] == "/api/image_proxy/image.sightd_visitor_alert"
         assert "person" in notifications[0]["message"].lower()
+        data = notifications[0]["data"]
+        assert (data["priority"], data["ttl"], len(data["tag"].encode()) <= 64) == ("high", 0, True)
         await check_switches(hass, state)
 
         await until(lambda: state(OCCUPANCY) == "on", "someone is there")

@@ -45,6 +45,7 @@ class HttpReceiver:
         self.requests = []
         self.refused = []
         self.status = 200
+        self.reply = {}
         self.reply_headers = {}
         self._tls = tls
         self._server = None
@@ -86,12 +87,16 @@ class _Handler(BaseHTTPRequestHandler):
         status = receiver.status(request) if callable(receiver.status) else receiver.status
         (receiver.requests if status < 300 else receiver.refused).append(request)
         # As some servers do, it quotes the request, secrets and all.
-        reply = json.dumps({"error": f"{self.path} {self.headers.get('Authorization')}"}).encode()
+        reply = json.dumps(
+            {"error": f"{self.path} {self.headers.get('Authorization')}"} | receiver.reply
+        ).encode()
         self.send_response(status)
         for name, value in {**receiver.reply_headers, "Content-Length": len(reply)}.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(reply)
+
+    do_PUT = do_POST  # noqa: N815
 
     def log_message(self, *_):
         pass
@@ -132,6 +137,12 @@ class SmtpReceiver:
             lambda: len(self.messages) >= count, lambda: f"{count} e-mails, not {len(self.messages)}", timeout
         )
         return list(self.messages)
+
+    async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
+        if address.startswith("typo@"):
+            return "550 no such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):  # noqa: N802
         if self.reply.startswith("250"):

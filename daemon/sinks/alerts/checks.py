@@ -64,6 +64,8 @@ def _find_problems(
     ]
     problems = [RuleProblem(text, are_all_enabled) for text in in_models]
     problems += [RuleProblem(text, are_all_enabled and are_shapes_configured) for text in in_shapes]
+    if not problems:
+        problems = [RuleProblem(text, are_all_enabled) for text in _unreachable_names(rule, running)]
     if not problems and not any(_can_match(rule, spec) for spec in running):
         text = "labels: it can never fire, since on no one camera do its labels, zones and lines go together"
         problems.append(RuleProblem(text, is_fatal=False))
@@ -78,6 +80,18 @@ def _unknown(key: str, wanted: Iterable[str], known: Iterable[str], problem: str
             yield f"{key}: {problem} {name!r}{hint}"
 
 
+def _unreachable_names(rule: RuleSettings, specs: Iterable[CameraSpec]) -> Iterator[str]:
+    """A gallery names the objects of one label, such as faces, and not the people whom they belong to."""
+    galleries = [pair for spec in specs for pair in spec.recogniser.names_by_label.items()]
+    for name in rule.names:
+        labels = sorted({str(label) for label, names in galleries if is_among(name, tuple(names))})
+        if not any(is_among(label, rule.labels) for label in labels):
+            yield (
+                f"labels: it can never fire for {name!r}, who is recognised only as a {' or '.join(labels)}; "
+                "add that label, or leave labels out"
+            )
+
+
 def _can_match(rule: RuleSettings, spec: CameraSpec) -> bool:
     def allows(shapes: Mapping[str, Zone | Line], wanted: tuple[str, ...], label: str) -> bool:
         matching = (shape for name, shape in shapes.items() if is_among(name, wanted))
@@ -85,6 +99,7 @@ def _can_match(rule: RuleSettings, spec: CameraSpec) -> bool:
 
     return any(
         is_among(label, rule.labels)
+        and (not rule.names or label in spec.recogniser.names_by_label)
         and allows(spec.config.zones, rule.zones, label)
         and allows(spec.config.lines, rule.lines, label)
         for label in spec.labels

@@ -5,13 +5,14 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from pydantic import ValidationError
 
-from sightd.daemon.events.protocol import is_object_event
+from sightd.daemon.events.protocol import alert_moment, is_object_event
 from sightd.daemon.events.types import AlertEvent, StoredEvent
 from sightd.daemon.sinks.alerts.memory import CameraMemory, MatcherMemory
 from sightd.daemon.sinks.alerts.objects import ObjectAlerts
@@ -44,7 +45,10 @@ class RuleMatcher(Sink):
         self._context = context
         self._memory = MatcherMemory()
         self._cameras: dict[str, _CameraAlerts] = {}
-        self._unpublished: deque[AlertEvent] = deque()
+        self._unpublished: deque[tuple[AlertEvent, bool]] = deque()
+        """Each with whether an event has fired it, and not the passing of time."""
+        self._last_picture: tuple[str, bytes | None] = "", None
+        """With its moment, which several rules may share."""
         self._counts: Counter[str] = Counter()
 
     def last_fired(self, rule: str) -> float | None:
@@ -70,7 +74,7 @@ class RuleMatcher(Sink):
         for event in events:
             camera = self._camera(event["camera"])
             if is_object_event(event):
-                self._publish(camera.objects.on_event(event, rules))
+                self._publish(camera.objects.on_event(event, rules), is_from_event=True)
             elif event["type"] == "online":
                 camera.objects.online_since = event["time"]
                 camera.outages.reason = None
@@ -110,17 +114,32 @@ class RuleMatcher(Sink):
             self._cameras[name] = _CameraAlerts(ObjectAlerts(memory), OutageAlerts(name, memory))
         return self._cameras[name]
 
-    def _publish(self, alerts: Sequence[AlertEvent]) -> None:
+    def _publish(self, alerts: Sequence[AlertEvent], is_from_event: bool = False) -> None:
         """An alert that an exception interrupts stays in the queue: its rule will not fire for it again."""
-        self._unpublished += alerts
+        self._unpublished += ((alert, is_from_event) for alert in alerts)
         while self._unpublished:
-            alert = self._unpublished[0]
+            alert, is_from_event = self._unpublished[0]
             if not self._is_in_log(alert):
-                self._context.publish(alert)
+                self._context.publish(alert, self._picture(alert, is_from_event))
                 self._counts[alert["rule"]] += 1
                 log.info("alert %s: %s", alert["rule"], alert["message"])
             self._memory.last_fired[alert["rule"]] = alert["time"]
             self._unpublished.popleft()
+
+    def _picture(self, alert: AlertEvent, is_from_event: bool) -> bytes | None:
+        """Of the moment that fired it: the frame of the object's event, or else what the camera shows now."""
+        if alert["object"] and self._last_picture[0] != alert_moment(alert):
+            sources = [
+                partial(self._context.current_view, alert["camera"], alert["object"]["id"]),
+                partial(self._context.outlined_scene, alert["object"]["id"]),
+            ]
+            pictures = (source() for source in (reversed(sources) if is_from_event else sources))
+            try:
+                self._last_picture = alert_moment(alert), next(filter(None, pictures), None)
+            except Exception:  # an alert without a picture is better than none
+                log.exception("%s: cannot make a picture for the alert", alert["camera"])
+                return None
+        return self._last_picture[1] if alert["object"] else None
 
     def _is_in_log(self, alert: AlertEvent) -> bool:
         with suppress(SightdError):  # with the log unreadable, a repeat is better than silence

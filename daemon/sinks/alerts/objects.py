@@ -29,6 +29,8 @@ class _OpenObject:
     """The latest."""
     rest_box: Box | None = None
     """Where it last stood still."""
+    rest_zones: set[str] = field(default_factory=set)
+    """The zones in which it has stood still. It may be out of them by the time that it counts as moving."""
     moving_since: float = math.inf
     candidate_for: set[str] = field(default_factory=set)
     """The rules during whose hours it has arrived or moved. Only those can fire for it."""
@@ -40,6 +42,7 @@ class _OpenObject:
         self.event = event
         if event["stationary"]:
             self.rest_box = _box(event)
+            self.rest_zones.update(event["zones"])
             self.moving_since = math.inf
         else:
             self.moving_since = min(self.moving_since, event["time"])
@@ -50,6 +53,11 @@ class _OpenObject:
         if self.rest_box is None or self.event["crossed"] or now - self.moving_since >= SETTLE_S:
             return True
         return iou(_box(self.event), self.rest_box) < SAME_PLACE_IOU
+
+    def forget_rest_zones(self, now: float) -> None:
+        """Call it once the rules have seen the object as it is now."""
+        if self.is_moving(now):
+            self.rest_zones.clear()
 
     def note_crossings(self, rule: Rule) -> None:
         settings = rule.settings
@@ -72,7 +80,7 @@ class _OpenObject:
 
     def matching_zones(self, settings: RuleSettings) -> list[str]:
         """With lines too, a zone that it has left counts: the two need not overlap."""
-        zones = set(self.event["zones"])
+        zones = {*self.event["zones"], *self.rest_zones}
         if settings.zones and settings.lines:
             zones.update(self.event["dwell"])
         return sorted(zone for zone in zones if is_among(zone, settings.zones))
@@ -107,6 +115,7 @@ class ObjectAlerts:
                     current.candidate_for.add(rule.name)
                 current.note_crossings(rule)
                 alerts += self._fire_if_due(rule, current, now)
+        current.forget_rest_zones(now)
         if event["type"] == "end":
             self._remember_stationary_box(self._objects.pop(event["id"]), now)
         return alerts
@@ -124,6 +133,8 @@ class ObjectAlerts:
                     each.candidate_for.add(rule.name)
             for each in present:
                 alerts += self._fire_if_due(rule, each, now)
+        for each in present:
+            each.forget_rest_zones(now)
         self._forget_stationary_boxes(now)
         return alerts
 

@@ -14,7 +14,9 @@ from sightd.models.errors import SightdError
 
 MAX_RULES = 128
 MAX_TARGETS = 128
-"""Of all rules together, since each has a thread."""
+"""Of all rules together."""
+MAX_RECIPIENTS = 512
+"""Of all targets together, since each has a thread."""
 MAX_LIST_LENGTH = 256
 
 
@@ -131,6 +133,8 @@ def _parse(parse: Callable[[str], Target], place: str, url: str) -> Target:
 def _limit_targets(rules: dict[str, RuleSettings]) -> dict[str, RuleSettings]:
     if sum(len(rule.targets) for rule in rules.values()) > MAX_TARGETS:
         raise ValueError(f"the rules have more than the limit of {MAX_TARGETS} targets in all")
+    if sum(len(target.recipients) for rule in rules.values() for target in rule.targets) > MAX_RECIPIENTS:
+        raise ValueError(f"the rules have more than the limit of {MAX_RECIPIENTS} recipients in all")
     return rules
 
 

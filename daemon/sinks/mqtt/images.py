@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sightd.daemon.events.protocol import is_object_event
 from sightd.daemon.events.snapshots import encode_scene
-from sightd.daemon.events.types import ObjectEvent, StoredEvent
+from sightd.daemon.events.types import AlertEvent, ObjectEvent, StoredEvent
 from sightd.daemon.sinks.context import SinkContext
 from sightd.daemon.sinks.mqtt.topics import Topics
 
@@ -23,7 +23,8 @@ def event_images(
     """
     latest = dict(previous)
     snapshots: dict[str, int] = {}
-    scenes: dict[str, int | None] = {}
+    scenes: dict[str, int] = {}
+    alerts: dict[str, AlertEvent] = {}
     for event in events:
         if is_object_event(event):
             before = latest.get(event["id"])
@@ -34,12 +35,13 @@ def event_images(
                 for zone in set(event["zones"]).difference(before["zones"] if before else ()):
                     scenes[topics.zone_image(event["camera"], zone)] = event["id"]
         elif event["type"] == "alert":
-            scenes[topics.rule_image(event["rule"])] = event["object"]["id"] if event["object"] else None
+            alerts[topics.rule_image(event["rule"])] = event
     for topic, object_id in snapshots.items():
         yield topic, context.snapshot(object_id) or b""
-    for topic, scene_id in scenes.items():
-        jpeg = None if scene_id is None else context.outlined_scene(scene_id)
-        yield topic, jpeg or b""
+    for topic, object_id in scenes.items():
+        yield topic, context.outlined_scene(object_id) or b""
+    for topic, alert in alerts.items():
+        yield topic, context.alert_image(alert) or b""
 
 
 class ViewSchedule:

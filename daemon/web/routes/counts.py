@@ -30,7 +30,7 @@ async def _read_rows(
         rows = read_counts(
             daemon.state_dir, by, [camera] if camera else [], since, until, _time_zone(time_zone)
         )
-        return [row for row in rows if label in (None, row["label"])]
+        return [row for row in rows if label in (None, row["label"]) or not row["count"]]
 
     return await daemon.disk.run(read)
 

@@ -1,6 +1,6 @@
 """Routes for alert rules."""
 
-from sightd.daemon.sinks.alerts.service import RuleReport, TargetReport
+from sightd.daemon.sinks.alerts.service import RuleReport, TrialResult
 from sightd.daemon.web.routing import Input, Page, Paging, new_router
 from sightd.daemon.web.services import Services
 
@@ -22,6 +22,6 @@ async def arm_rule(rule: str, body: Arming, daemon: Services) -> RuleReport:
 
 
 @router.post("/rules/{rule}/test")
-async def test_rule(rule: str, daemon: Services) -> Page[TargetReport]:
+async def test_rule(rule: str, daemon: Services) -> Page[TrialResult]:
     """Send a test message to each of the rule's targets."""
     return Page(items=await daemon.alerts.test(rule))

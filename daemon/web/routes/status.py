@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from sightd.daemon.cameras.camera import Camera, CameraState
 from sightd.daemon.cameras.saved_shapes import Shapes
+from sightd.daemon.sinks.alerts.service import DeliverySummary
 from sightd.daemon.web.routes.learning import Learning, LearningState
 from sightd.daemon.web.routing import VIEWER, new_router
 from sightd.daemon.web.services import PageServices, Services
@@ -46,6 +47,7 @@ class Status(BaseModel):
     """Those that are enabled."""
     workers: int
     storage_error: str | None
+    alerts: DeliverySummary
 
 
 @router.get("/status", openapi_extra=VIEWER, response_model_exclude_unset=True)
@@ -60,6 +62,7 @@ async def get_status(daemon: Services) -> Status:
         cameras=cameras,
         workers=daemon.worker_count(),
         storage_error=daemon.bus.status()["error"],
+        alerts=daemon.alerts.summary(),
     )
 
 

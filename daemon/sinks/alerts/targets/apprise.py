@@ -1,28 +1,45 @@
 """Sending alerts to people, through any service that Apprise knows."""
 
 import logging
-import os
 import re
-from functools import cache
-from typing import TYPE_CHECKING, Any, Self
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
+from sightd.daemon.sinks.alerts.targets.apprise_urls import asset, check_url, load_service
 from sightd.daemon.sinks.alerts.targets.base import (
+    DEADLINE_S,
     Notification,
     SendError,
     Target,
     check_url_text,
-    host_and_port,
 )
 
-if TYPE_CHECKING:
-    from apprise import AppriseAsset
+MAX_SENDS_IN_PROGRESS = 4
+"""A send that passes its deadline can't be stopped, and keeps its thread until the server lets go."""
+TAP_ACTIONS = {"ntfy": "click", "Bark": "click", "Pushover": "supplemental_url"}
+"""By service, the attribute that holds the URL which the notification opens."""
 
 _HTTP_STATUS = re.compile(r"error=([1-5]\d\d)(?:\d\d)?\b")
 """As Apprise logs it. ntfy adds two digits of its own."""
 _SMTP_STATUS = re.compile(r"Socket Exception: .*?\(([45]\d\d), b")
 
 
+@dataclass
+class _Clients:
+    """Apprise's clients for one target. They are used again, since some log in, which servers limit."""
+
+    idle: list[Any] = field(default_factory=list)
+    room: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(MAX_SENDS_IN_PROGRESS))
+
+
+@dataclass(frozen=True)
 class AppriseTarget(Target):
+    _only: str | None = field(default=None, repr=False)
+    """One recipient of several."""
+    _clients: _Clients = field(default_factory=_Clients, init=False, repr=False, compare=False)
+
     max_single_alerts = 3
     max_summarised_alerts = 10_000
 
@@ -30,29 +47,66 @@ class AppriseTarget(Target):
     def parse(cls, url: str) -> Self:
         """Raises ValueError, which quotes no part of the URL."""
         check_url_text(url)
-        service = _load_service(url)
-        if service is None and url.lower().startswith(("http://", "https://")):
-            raise ValueError("Apprise does not know this service; to post JSON to it, use webhook")
-        if service is None:
-            raise ValueError(
-                "Apprise cannot use this URL; expected one such as ntfys://HOST/TOPIC, "
-                "with any password percent-encoded"
-            )
-        if service.service_name == "ntfy":
-            _check_ntfy(service)
-        return cls(url, _describe(service, url))
+        return cls(url, *check_url(url))
+
+    def split(self) -> list[Target]:
+        if len(self.recipients) == 1:
+            return [self]
+        return [
+            replace(self, name=f"{self.name}, recipient {number}", recipients=(recipient,), _only=recipient)
+            for number, recipient in enumerate(self.recipients, 1)
+        ]
 
     def _send(self, notification: Notification) -> None:
-        from apprise import Apprise, NotifyFormat
-        from apprise.attachment.memory import AttachMemory
+        """On a thread of its own, since Apprise limits only the wait for each byte."""
+        if not self._clients.room.acquire(blocking=False):
+            raise SendError("it has not finished answering earlier alerts")
+        outcome: Future[None] = Future()
+        threading.Thread(target=self._run, args=[notification, outcome], name="apprise", daemon=True).start()
+        try:
+            outcome.result(DEADLINE_S)
+        except TimeoutError:
+            raise SendError.from_details("timed out") from None
 
-        # A new one each time, since a test may be sent while an alert is.
-        service = _load_service(self.url)
-        image = None
-        if notification.jpeg and service.attachment_support:
-            image = AttachMemory(notification.jpeg, "alert.jpg", "image/jpeg")
-        with Apprise([service], asset=_asset()).notify(
-            notification.text,
+    def _run(self, notification: Notification, outcome: Future[None]) -> None:
+        try:
+            service = self._take_client()
+            try:
+                _notify(service, notification)
+            finally:
+                self._clients.idle.append(service)
+        except Exception as error:  # noqa: BLE001
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(None)
+        finally:
+            self._clients.room.release()
+
+    def _take_client(self) -> Any:
+        try:
+            return self._clients.idle.pop()
+        except IndexError:
+            return load_service(self.url, self._only)
+
+
+def _notify(service: Any, notification: Notification) -> None:
+    from apprise import Apprise, NotifyFormat
+    from apprise.attachment.memory import AttachMemory
+
+    image = None
+    if notification.jpeg and service.attachment_support:
+        image = AttachMemory(notification.jpeg, "alert.jpg", "image/jpeg")
+    text = notification.text
+    tap_action = TAP_ACTIONS.get(str(service.service_name))
+    if tap_action and getattr(service, tap_action):  # the URL has set one
+        tap_action = None
+    if tap_action:
+        setattr(service, tap_action, notification.link)
+    elif notification.link:
+        text += f"\n{notification.link}"
+    try:
+        with Apprise([service], asset=asset()).notify(
+            text,
             title=f"sightd: {notification.alert['rule']}",
             body_format=NotifyFormat.TEXT,
             attach=image,
@@ -60,54 +114,9 @@ class AppriseTarget(Target):
         ) as result:
             if not result:
                 raise _failure([entry.message for entry in result.logs()])
-
-
-def _load_service(url: str) -> Any:
-    """None if the URL is not valid."""
-    from apprise import Apprise
-
-    try:
-        return Apprise.instantiate(url, asset=_asset())
-    except Exception:  # noqa: BLE001 (each service has its own parser, whose errors may quote the URL)
-        return None
-
-
-@cache
-def _asset() -> "AppriseAsset":
-    """Sets Apprise up so that it logs no URL, and contacts only the hosts that URLs name."""
-    from apprise import AppriseAsset
-
-    for logger in map(logging.getLogger, ("apprise", "urllib3")):
-        logger.propagate = False
-        logger.addHandler(logging.NullHandler())
-    logging.getLogger("apprise").setLevel(logging.DEBUG)  # it gives a failure's cause only at this level
-    os.environ["no_proxy"] = "*"  # Apprise has no setting for proxies, and takes them from the environment
-    return AppriseAsset(
-        app_id="sightd",
-        app_desc="sightd",
-        image_url_mask="",  # or phones would fetch an icon from Apprise's site
-        image_url_logo="",
-        http_redirects=False,
-        async_mode=False,
-        service_timeout=0,  # a limit would move the work to a thread pool that all targets share
-    )
-
-
-def _check_ntfy(service: Any) -> None:
-    """Without a topic, Apprise takes the user's host for a topic on the public ntfy.sh."""
-    if not service.topics or (service.mode == "cloud" and service.port):
-        raise ValueError("it needs a topic, as in ntfys://HOST/TOPIC, and any password percent-encoded")
-
-
-def _describe(service: Any, url: str) -> str:
-    """Many services have a token where the host would be."""
-    name = str(service.service_name)
-    if name == "ntfy" and service.mode == "cloud":
-        return "ntfy at ntfy.sh"
-    address = host_and_port(url)
-    always_has_host = all("{host}" in template for template in service.templates if "://" in template)
-    has_host = name in ("ntfy", "E-Mail") or (service.templates and always_has_host)
-    return f"{name} at {address}" if address and has_host else name
+    finally:
+        if tap_action:
+            setattr(service, tap_action, None)
 
 
 def _failure(messages: list[str]) -> SendError:

@@ -4,6 +4,7 @@ Any part of a target's URL may be a secret, and libraries and servers quote URLs
 is described in words from this module, never in theirs.
 """
 
+import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -16,17 +17,24 @@ if TYPE_CHECKING:
     from sightd.daemon.events.types import AlertEvent
 
 MAX_URL_LENGTH = 4096
+CONNECT_TIMEOUT_S = 5
+DEADLINE_S = 20
+"""For one send, from connecting to the end of the answer."""
+DEFAULT_RATE_LIMIT_WAIT_S = 60
 IMAGE_REFUSALS = frozenset({400, 413, 415, 422, 552})
 """HTTP and SMTP statuses that an image may cause. A self-hosted ntfy answers 400 until it allows any."""
 
+_NO_ANSWER = "it did not answer in time"
+_CLOSED = "it closed the connection"
+_UNKNOWN = "sending failed; check the URL"
 _CAUSES = {
     r"certificate.verify.failed": "its TLS certificate is not trusted",
     r"wrong.version.number|record.layer.failure|STARTTLS extension": "it does not speak TLS on this port",
     r"connection ?refused": "connection refused",
     r"name or service not known|name resolution|no address associated": "its host name is not found",
-    r"unreachable|no route to host": "its host is unreachable",
-    r"timed out|timeouterror": "it did not answer in time",
-    r"disconnected|connection reset|unexpectedly closed|broken pipe": "it closed the connection",
+    r"unreachable|no route to host|connect(ion)? ?timeout": "its host is unreachable",
+    r"timed out|timeouterror": _NO_ANSWER,
+    r"disconnected|connection reset|unexpectedly closed|broken pipe": _CLOSED,
 }
 _STATUSES = {status.value: status.phrase for status in HTTPStatus} | {
     535: "(wrong user name or password)",
@@ -41,6 +49,7 @@ class Notification:
     text: str
     """For people: the alert's sentence, with its time if it is late, or a summary."""
     jpeg: bytes | None
+    link: str | None = None
     backlog: Sequence["AlertEvent"] = ()
     """In a summary, the alerts before `alert`."""
     is_test: bool = False
@@ -49,23 +58,35 @@ class Notification:
 class SendError(Exception):
     """Its message holds no secret."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    MAX_WAIT_S = 86400
+
+    def __init__(
+        self, message: str, status: int | None = None, may_have_arrived: bool = False, wait_s: float = 0
+    ) -> None:
         super().__init__(message)
         self.status = status
         """The server's answer, if it gave one."""
+        self.may_have_arrived = may_have_arrived
+        self.wait_s = min(wait_s, self.MAX_WAIT_S)
+        """How long the server wants to be left alone."""
 
     @classmethod
-    def from_status(cls, status: int) -> Self:
+    def from_status(cls, status: int, retry_after_s: float | None = None) -> Self:
         message = f"it answered {status} {_STATUSES.get(status, '')}".rstrip()
         if 300 <= status < 400:
             message += "; redirects are not followed, so give the final URL"
-        return cls(message, status)
+        if retry_after_s is None:
+            retry_after_s = DEFAULT_RATE_LIMIT_WAIT_S * (status == HTTPStatus.TOO_MANY_REQUESTS)
+        # 303 points to the result of a post that worked, and 202 or 204 is a failure only to Apprise.
+        may_have_arrived = status < 300 or status in (HTTPStatus.SEE_OTHER, HTTPStatus.GATEWAY_TIMEOUT)
+        return cls(message, status, may_have_arrived, retry_after_s)
 
     @classmethod
     def from_details(cls, details: str) -> Self:
         """`details` is what a library has said."""
         causes = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, details, re.IGNORECASE))
-        return cls(next(causes, "sending failed; check the URL"))
+        cause = next(causes, _UNKNOWN)
+        return cls(cause, may_have_arrived=cause in (_NO_ANSWER, _CLOSED, _UNKNOWN))
 
 
 @dataclass(frozen=True)
@@ -73,6 +94,7 @@ class Target(ABC):
     url: str = field(repr=False)
     name: str
     """Safe to show: the service, and at most its host and port."""
+    recipients: tuple[str, ...] = field(default=("",), repr=False)
 
     max_single_alerts: ClassVar[int]
     """A longer backlog is sent as one summary."""
@@ -82,6 +104,18 @@ class Target(ABC):
     def key(self) -> str:
         """Names its checkpoint. It outlasts a change of token, so that mending one delivers the backlog."""
         return re.sub(r"[^a-z0-9.]+", "-", self.name.lower()).strip("-")[:100]
+
+    @property
+    def fingerprints(self) -> tuple[str, str]:
+        """Of its URL and its recipients. They are too short to give a secret away."""
+        url, recipients = (
+            hashlib.sha256(text.encode()).hexdigest()[:6] for text in (self.url, ",".join(self.recipients))
+        )
+        return url, recipients
+
+    def split(self) -> list["Target"]:
+        """One target for each recipient."""
+        return [self]
 
     def send(self, notification: Notification) -> str | None:
         """Blocks, and raises SendError. Returns a warning if only the text got through."""

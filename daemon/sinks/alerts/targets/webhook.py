@@ -2,19 +2,20 @@
 
 import asyncio
 import base64
+import time
+from email.utils import mktime_tz, parsedate_tz
 from importlib import import_module
 from typing import Any, Self
 
 from sightd.daemon.sinks.alerts.targets.base import (
+    CONNECT_TIMEOUT_S,
+    DEADLINE_S,
     Notification,
     SendError,
     Target,
     check_url_text,
     host_and_port,
 )
-
-CONNECT_TIMEOUT_S = 5
-TOTAL_TIMEOUT_S = 20
 
 
 class WebhookTarget(Target):
@@ -45,27 +46,37 @@ class WebhookTarget(Target):
         import_module("aiohttp")
 
     def _send(self, notification: Notification) -> None:
-        status = asyncio.run(self._post(_payload(notification)))
+        status, retry_after = asyncio.run(self._post(_payload(notification)))
         if not 200 <= status < 300:
-            raise SendError.from_status(status)
+            raise SendError.from_status(status, _seconds_until(retry_after))
 
-    async def _post(self, payload: dict[str, Any]) -> int:
+    async def _post(self, payload: dict[str, Any]) -> tuple[int, str]:
         import aiohttp
 
-        timeout = aiohttp.ClientTimeout(total=TOTAL_TIMEOUT_S, connect=CONNECT_TIMEOUT_S)
+        timeout = aiohttp.ClientTimeout(total=DEADLINE_S, connect=CONNECT_TIMEOUT_S)
         try:
             async with (
                 aiohttp.ClientSession(timeout=timeout, trust_env=False) as session,
                 session.post(self.url, json=payload, allow_redirects=False) as response,
             ):
-                return response.status
+                return response.status, response.headers.get("Retry-After", "")
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise SendError.from_details(f"{error!r} {error.__cause__!r}") from None
+
+
+def _seconds_until(retry_after: str) -> float | None:
+    """The header holds seconds or a date."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    date = parsedate_tz(retry_after)
+    return mktime_tz(date) - time.time() if date and date[0] <= 9999 else None
 
 
 def _payload(notification: Notification) -> dict[str, Any]:
     snapshot = base64.b64encode(notification.jpeg).decode() if notification.jpeg else None
     payload = {**notification.alert, "message": notification.text, "snapshot": snapshot}
+    if notification.link:
+        payload["link"] = notification.link
     if notification.backlog:
         payload["backlog"] = notification.backlog
     if notification.is_test:

@@ -1,6 +1,7 @@
 """Rules, the event log and targets together, on a real bus with made-up objects."""
 
 import base64
+import json
 import socket
 import time
 from datetime import datetime
@@ -143,6 +144,112 @@ def test_a_target_that_refuses_everything_for_a_while_loses_nothing(start_alerts
     assert sorted(object_ids(receiver.wait_for(3))) == visitors
 
 
+def test_each_recipient_gets_each_alert_once_whatever_happens_to_the_others(start_alerts, receiver, smtp):
+    receiver.status = lambda request: 403 if "bad" in request.path else 200
+    mail = f"{smtp.url},typo@example.com&cc=partner@example.com"
+    bus = start_alerts(porch={"cooldown": 0, "notify": [f"{receiver.ntfy_url}/bad", mail]})
+    visited_at = time.time()
+    for _ in range(2):
+        bus.visit()
+    receiver.wait_for(2), smtp.wait_for(4)
+    wait_until(lambda: len(receiver.refused) > 5 and bus.call(bus.service.summary)["waiting"] == 4)
+    assert len(receiver.requests) == 2
+    assert (
+        sorted(each["To"] for each in smtp.messages)
+        == ["owner@example.com"] * 2 + ["partner@example.com"] * 2
+    )
+    bus.restart()
+    summary = wait_until(lambda: (each := bus.call(bus.service.summary))["waiting"] == 4 and each)
+    assert visited_at <= summary["failing_since"] <= bus.alerts()[0]["time"]
+    assert [name.split(", ")[1] for name in summary["failing"]] == ["recipient 2"] * 2
+
+    bus.reload(porch={"cooldown": 0, "notify": receiver.ntfy_url.replace("/topic", "/mended/topic")})
+    assert [each.path.split("?")[0] for each in receiver.wait_for(4)[2:]] == ["/mended"] * 2
+
+
+def test_an_alert_that_may_have_arrived_is_repeated_only_so_often(start_alerts, receiver, monkeypatch):
+    monkeypatch.setattr("sightd.daemon.sinks.alerts.delivery.NO_ANSWER_WAITS_S", (0, 0))
+    receiver.status = 504
+    bus = start_alerts(porch={"cooldown": 0, "webhook": receiver.url})
+    first = bus.visit()
+    wait_until(lambda: len(receiver.refused) == 3)
+    bus.restart()
+    bus.wait_for_error("porch")
+    second = bus.visit()
+    wait_until(lambda: len(receiver.refused) >= 6)
+    time.sleep(0.5)
+    assert object_ids(receiver.refused) == [first] * 3 + [second] * 3
+    receiver.status = 200
+    third = bus.visit()
+    assert object_ids(receiver.wait_for(3)) == [third, first, second]
+
+
+def test_a_target_that_asks_for_a_pause_gets_it_and_says_how_many_wait(start_alerts, receiver):
+    receiver.status, receiver.reply_headers = 429, {"Retry-After": "600"}
+    bus = start_alerts(porch={"cooldown": 0, "webhook": receiver.url})
+    bus.visit()
+    bus.wait_for_error("porch")
+    bus.restart()
+    bus.visit()
+    wait_until(lambda: bus.report("porch")["targets"][0]["waiting"] == 2)
+    assert "429" in bus.wait_for_error("porch")
+    assert len(receiver.refused) == 1
+
+
+@pytest.mark.parametrize("is_from_earlier_release", [False, True])
+def test_a_target_keeps_its_checkpoint_wherever_it_is_in_the_list(
+    start_alerts, receiver, tmp_path, is_from_earlier_release
+):
+    receiver.status = lambda request: 503 if "second" in request.path else 200
+    first, second = (f"{receiver.ntfy_url}-{name}" for name in ("first", "second"))
+    bus = start_alerts(porch={"cooldown": 0, "notify": [first, second]})
+    bus.visit()
+    receiver.wait_for(1)
+    bus.stop()
+    if is_from_earlier_release:  # which had one checkpoint for all of a URL's recipients
+        for path in tmp_path.glob("alerts/porch/*.json"):
+            path.write_text(json.dumps({"v": 1, "cursor": json.loads(path.read_text())["cursor"]}))
+        second += "/second2"
+    bus.start(porch={"cooldown": 0, "notify": [first, second]})
+    bus.reload(porch={"cooldown": 0, "notify": second})
+    receiver.status = 200
+    expected = ["/topic-first", "/topic-second"] + ["/second2"] * is_from_earlier_release
+    receiver.wait_for(len(expected))
+    bus.stop()
+    assert sorted(each.path.split("?")[0] for each in receiver.requests) == sorted(expected)
+
+
+def test_the_most_rules_that_are_allowed_deliver_every_alert(start_alerts, receiver):
+    bus = start_alerts(**{f"rule{n}": {"cooldown": 0, "webhook": receiver.url} for n in range(128)})
+    bus.visit()
+    assert len({request.json["rule"] for request in receiver.wait_for(128)}) == 128
+    assert all(request.json["snapshot"] for request in receiver.requests)
+
+
+def test_the_picture_is_of_the_moment_that_fired_even_if_it_is_sent_later(start_alerts, receiver):
+    receiver.stop()
+    bus = start_alerts(porch={"labels": "car", "zones": "drive", "cooldown": 0, "webhook": receiver.url})
+    bus.emit("new", label="car", zones=["drive"], stationary=True)
+    bus.wait_for_alerts(1)
+    bus.restart()
+    car = bus.emit("new", label="car", zones=["drive"], stationary=True, colour=RED)
+    away = {"label": "car", "is_best": False, "box": [0, 0, 30, 30]}
+    bus.emit("update", car, label="car", stationary=True, colour=RED, is_best=False)
+    bus.emit("update", car, colour=GREEN, **away)
+    bus.wait_for_alerts(2)
+    bus.emit("update", car, zones=["road"], colour=BLUE, **away)
+    bus.settle()
+    receiver.start()
+    assert colour_of_object(base64.b64decode(receiver.wait_for(2)[1].json["snapshot"])) == GREEN
+    assert len(bus.alerts()) == 2
+
+
+def test_an_alert_without_an_image_of_its_own_shows_the_camera_now(start_alerts, receiver, monkeypatch):
+    monkeypatch.setattr("sightd.daemon.sinks.context.SinkContext.scene", lambda *_: None)
+    start_alerts(porch={"webhook": receiver.url}).emit("new")
+    assert colour_of_object(base64.b64decode(receiver.wait_for(1)[0].json["snapshot"])) == BLUE
+
+
 def test_mending_a_token_delivers_what_was_missed(start_alerts, receiver, daemon_log):
     receiver.status = lambda request: 200 if "right" in request.path else 403
     bus = start_alerts(porch={"notify": receiver.ntfy_url + "-SECRET"})
@@ -214,6 +321,7 @@ def test_a_run_without_the_config_loses_no_alert_and_arms_no_rule(start_alerts, 
 def test_an_alert_whose_image_is_damaged_is_sent_without_it(start_alerts, receiver, monkeypatch):
     monkeypatch.setattr("sightd.daemon.events.snapshots.encode_scene", lambda image: bytes(100))
     bus = start_alerts(porch={"webhook": receiver.url})
+    bus.controls["door"].frame = None
     bus.visit()
     assert receiver.wait_for(1)[0].json["snapshot"] is None
     assert bus.errors("sink") == 0
@@ -297,7 +405,9 @@ def test_an_outage_fires_once_even_across_a_restart_and_once_more_when_it_ends(
     ]
 
 
-def test_a_test_reports_on_each_target_and_stores_nothing(start_alerts, receiver, second_receiver):
+def test_a_test_reports_on_each_target_and_stores_nothing(
+    start_alerts, receiver, second_receiver, monkeypatch
+):
     second_receiver.stop()
     bus = start_alerts(
         porch={"cameras": "door2", "notify": second_receiver.ntfy_url, "webhook": receiver.url}
@@ -308,3 +418,10 @@ def test_a_test_reports_on_each_target_and_stores_nothing(start_alerts, receiver
     assert (payload["test"], payload["camera"]) == (True, "door2")
     assert colour_of_object(base64.b64decode(payload["snapshot"])) == BLUE
     assert not bus.alerts()
+    results = [target["test"] for target in bus.report("porch")["targets"]]
+    assert [(each["error"], time.time() - each["time"] < 60) for each in results] == [
+        ("connection refused", True),
+        (None, True),
+    ]
+    monkeypatch.setattr("sightd.daemon.sinks.alerts.service.TEST_RESULT_LIFE_S", 0)
+    assert [target["test"] for target in bus.report("porch")["targets"]] == [None, None]

@@ -1,12 +1,18 @@
 """Rules as the config gives them, and mistakes in them. Nothing here is sent."""
 
+import re
+from contextlib import suppress
+
 import pytest
+from apprise.plugins import N_MGR
 
 from sightd.daemon.cameras.saved_shapes import Shapes
 from sightd.daemon.cameras.spec import load_specs, shape_store
 from sightd.daemon.config import load_config
 from sightd.daemon.sinks.alerts.checks import check_rules
 from sightd.daemon.sinks.alerts.messages import describe_rule
+from sightd.daemon.sinks.alerts.targets import AppriseTarget
+from sightd.daemon.sinks.alerts.targets.apprise_urls import load_service
 from sightd.models.errors import SightdError
 
 CAMERAS = """
@@ -108,7 +114,13 @@ def test_renaming_a_zone_on_the_page_does_not_keep_the_daemon_from_starting(load
     ("key", "url", "name"),
     [
         ("notify", "ntfys://user:SECRET@nas.example:8443/SECRET?token=SECRET", "ntfy at nas.example:8443"),
-        ("notify", "ntfy://SECRET", "ntfy at ntfy.sh"),
+        ("notify", "ntfy://SECRET?mode=cloud", "ntfy at ntfy.sh"),
+        ("notify", "ntfys://ntfy.sh/SECRET", "ntfy at ntfy.sh"),
+        ("notify", "https://ntfy.sh/SECRET", "ntfy at ntfy.sh"),
+        ("notify", "pushdeer://PDU1234SECRET5678", "PushDeer"),
+        ("notify", "matrixs://user:SECRET@nas.example/#a:nas.example/#b", "Matrix"),
+        ("notify", "slack://T1JJ3T3L2/A1BRTD4JD/SECRETdnlazkcOXrIdevi7FQ/#a/#b", "Slack"),
+        ("notify", "signal://nas:8080/+15551234567?to=+15551234568,+15551234569", "Signal API at nas:8080"),
         ("notify", "tgram://123456:SECRET/@SECRET", "Telegram"),
         ("notify", "pover://SECRET@SECRET", "Pushover"),
         ("notify", "https://discord.com/api/webhooks/123456/SECRET", "Discord"),
@@ -132,7 +144,17 @@ def test_a_target_is_shown_without_its_secrets(load, key, url, name):
         ("notify", "tgram://SECRET", "Apprise cannot use this URL"),
         ("notify", "https://nas.example/SECRET", "use webhook"),
         ("notify", "ntfy://user:SECRET#1@nas/topic", "percent-encoded"),
-        ("notify", "ntfy://nas:8080", "it needs a topic"),
+        ("notify", "ntfy://nas:8080", "does not name"),
+        ("notify", "ntfy://user:SECRET@nas", "it needs a topic"),
+        ("notify", "tgram://123456:SECRET", "it needs a chat id"),
+        ("notify", "tgram://123456:SECRET/1/n!pe", "would leave it out"),
+        ("notify", "mailto://user:SECRET@nas.example?to=nope", "would leave it out"),
+        ("notify", "mailto://user:SECRET@nas.example?to=me@nas.example,nope", "would leave it out"),
+        ("notify", "mailto://user:SECRET@nas.example?cc=me@nas.example,nope", "would leave it out"),
+        ("notify", "mailto://user:SECRET@192.168.1?user=me@gmail.com", "its host is not valid"),
+        ("notify", "ntfy://nas/SECRET/b!d", "would leave it out"),
+        ("notify", "signal://nas/+15551234567?to=+15551234568,SECRET", "would leave it out"),
+        ("notify", "signal://nas:80x/+15551234567", "host or port is not valid"),
         ("notify", "ntfy://nas/SECRET, tgram://1:SECRET/2", "expected one URL"),
         ("webhook", "ntfy://host/SECRET", "go in notify"),
         ("webhook", "http://user:12/SECRET@nas/hook", "percent-encoded"),
@@ -147,6 +169,50 @@ def test_a_bad_url_is_refused_without_being_quoted(load, daemon_log, key, url, m
         load(f'{key} = "{url}"')
     assert message in str(refusal.value)
     assert "SECRET" not in f"{refusal.value} {daemon_log.getvalue()}"
+
+
+@pytest.mark.parametrize(
+    "host", ["192.168.1", "nas:80x", "nas:8080", "raspberrypi", "türklingel", "ntfy.sh.home", "myfluxer.app"]
+)
+def test_no_service_that_can_be_self_hosted_falls_back_to_its_public_one(host):
+    """Each of Apprise's URL forms that has a host, also cut short. CUPS falls back to this machine."""
+    values = {
+        "host": host,
+        "hostname": host,
+        "path": "/a",
+        "port": "8080",
+        "project_id": "12",
+        "webhook_id": "1234567890",
+    }
+    accepted = 0
+    for plugin in N_MGR.plugins():
+        if all("{host" in template for template in plugin.templates) and plugin.service_name != "E-Mail":
+            continue
+        values["schema"] = min(plugin.schemas(plugin))
+        for template in filter(lambda each: "{host" in each, plugin.templates):
+            url = re.sub(r"{(\w+)}", lambda name: values.get(name[1], "abcdef0123456789" * 2), template)
+            for cut in range(url.count("/") - 1):
+                with suppress(ValueError):
+                    service = load_service(AppriseTarget.parse(url.rsplit("/", cut)[0]).url)
+                    assert host.startswith(service.host or "?") or service.service_name == "CUPS", template
+                    assert getattr(service, "mode", None) != "cloud", template
+                    accepted += 1
+    assert accepted or host == "nas:80x"
+
+
+def test_matrix_does_not_follow_its_server_to_another_host_unless_asked():
+    url = "matrixs://user:pass@nas.example/#room"
+    assert (load_service(url).discovery, load_service(f"{url}?discovery=yes").discovery) == (False, True)
+
+
+def test_a_name_that_none_of_the_labels_can_have_is_refused(load):
+    config = load('labels = "person"\nnames = "ann"')
+    specs = load_specs(config.cameras, config.state_dir)
+    specs["yard"].recogniser.names = {"Ann"}
+    specs["yard"].recogniser.names_by_label = {"face": ["Ann"]}
+    with pytest.raises(SightdError, match="never fire for 'ann', who is recognised only as a face"):
+        check_rules(config.alerts, config.cameras, specs)
+    assert check_rules(load('names = "ann"').alerts, config.cameras, specs) == []
 
 
 def test_urls_come_from_files_and_credentials(load, tmp_path, monkeypatch):

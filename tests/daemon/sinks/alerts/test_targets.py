@@ -5,7 +5,11 @@ import socket
 import ssl
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
+from dataclasses import replace
+from email.utils import formatdate
 
 import pytest
 import trustme
@@ -81,11 +85,74 @@ def test_a_mail_server_that_refuses_or_is_down(smtp, failure):
 
 
 def test_a_server_that_never_answers_times_out(failure, monkeypatch):
-    monkeypatch.setattr("sightd.daemon.sinks.alerts.targets.webhook.TOTAL_TIMEOUT_S", 0.2)
+    monkeypatch.setattr("sightd.daemon.sinks.alerts.targets.webhook.DEADLINE_S", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         assert failure(WebhookTarget.parse(f"http://{address}/SECRET")) == "it did not answer in time"
         assert failure(AppriseTarget.parse(f"ntfy://{address}/SECRET?rto=0.2")) == "it did not answer in time"
+
+
+def test_a_server_that_trickles_its_answer_meets_the_deadline(cleanup, monkeypatch):
+    for module in "webhook", "apprise":
+        monkeypatch.setattr(f"sightd.daemon.sinks.alerts.targets.{module}.DEADLINE_S", 0.5)
+    server = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    finished = threading.Event()
+    cleanup.callback(finished.set)
+
+    def trickle():
+        with server.accept()[0] as connection, suppress(OSError):
+            connection.sendall(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+            while not finished.wait(0.05):
+                connection.sendall(b"x")
+
+    address = f"127.0.0.1:{server.getsockname()[1]}"
+    for target in WebhookTarget.parse(f"http://{address}"), AppriseTarget.parse(f"ntfy://{address}/topic"):
+        threading.Thread(target=trickle, daemon=True).start()
+        with pytest.raises(SendError, match="did not answer in time") as error:
+            target.send(NOTIFICATION)
+        assert error.value.may_have_arrived
+
+
+def test_a_server_may_take_five_seconds_to_answer(receiver):
+    receiver.status = lambda request: time.sleep(5) or 200
+    AppriseTarget.parse(receiver.ntfy_url).send(NOTIFICATION)
+    assert len(receiver.requests) == 1
+
+
+@pytest.mark.parametrize(("header", "wait_s"), [("600", 600), (600, 600), ("soon", 60), ("9" * 30, 86400)])
+def test_a_server_says_how_long_to_wait(receiver, header, wait_s):
+    receiver.status = 429
+    receiver.reply_headers = {"Retry-After": formatdate(time.time() + 600) if header == 600 else header}
+    with pytest.raises(SendError) as error:
+        WebhookTarget.parse(receiver.url).send(NOTIFICATION)
+    assert error.value.wait_s == pytest.approx(wait_s, abs=30)
+
+
+def test_matrix_logs_in_once(receiver):
+    receiver.reply = {"access_token": "t", "user_id": "@u:nas", "home_server": "nas", "room_id": "!r:nas"}
+    target = AppriseTarget.parse(f"matrix://u:p@127.0.0.1:{receiver.port}/!r:nas")
+    for _ in range(3):
+        target.send(replace(NOTIFICATION, jpeg=None))
+    paths = [request.path for request in receiver.requests]
+    assert (sum("/login" in path for path in paths), sum("/send/" in path for path in paths)) == (1, 3)
+
+
+def test_the_link_is_the_tap_action_or_else_ends_the_text(receiver, smtp):
+    linked = replace(NOTIFICATION, link="https://home.example/share/")
+    ntfy = AppriseTarget.parse(receiver.ntfy_url)
+    ntfy.send(linked)
+    ntfy.send(NOTIFICATION)
+    AppriseTarget.parse(receiver.ntfy_url + "?click=https://mine.example").send(linked)
+    WebhookTarget.parse(receiver.url).send(linked)
+    AppriseTarget.parse(smtp.url).send(linked)
+    *pushes, post = receiver.requests
+    assert [(each.headers.get("X-Click"), each.ntfy_message.endswith("/share/")) for each in pushes] == [
+        (linked.link, False),
+        (None, False),
+        ("https://mine.example", True),
+    ]
+    assert post.json["link"] == linked.link
+    assert linked.link in smtp.messages[0].get_body().get_content()
 
 
 @pytest.mark.parametrize("status", [302, 307])

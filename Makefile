@@ -105,3 +105,16 @@ build/links/sightd:
 .PHONY: test-arm
 test-arm: $(READY) build/links/sightd
 	UV=$(UV) tests/arm/run.sh
+
+# Not in CI: it installs and compiles everything again. These tests use each dependency at least once.
+FLOOR_TESTS := tests/models tests/daemon/test_config.py tests/daemon/transport tests/daemon/sinks/test_mqtt.py \
+	tests/daemon/sinks/alerts/test_settings.py tests/daemon/sinks/alerts/test_targets.py \
+	tests/daemon/cli/test_errors.py tests/daemon/cli/test_evaluate.py tests/end_to_end/test_init.py \
+	tests/end_to_end/test_run.py tests/pipeline/datasets/test_formats.py tests/pipeline/test_images.py \
+	tests/pipeline/test_video.py tests/pipeline/training/test_classifiers.py
+.PHONY: test-floors
+test-floors: | $(UV)
+	$(UV) venv --quiet --clear --python $(PYTHON) build/floors
+	$(UV) pip install --python build/floors --resolution lowest-direct --only-binary :all: -r pyproject.toml
+	$(UV) pip install --quiet --python build/floors --group dev --editable .
+	NUMBA_CACHE_DIR=$(abspath build/floors/kernels) build/floors/bin/pytest $(FLOOR_TESTS) $(PYTEST_ARGS)

@@ -64,7 +64,7 @@ def with_fixed_reshapes(model):
 
 
 def with_dynamic_batch(model):
-    """As YOLOX's `--dynamic` leaves it: only the head, which ends in a sigmoid, tells the number of classes."""
+    """As YOLOX's `--dynamic` leaves it: only the head, which ends in a sigmoid, tells its classes."""
     graph = model.graph
     index, scores = [(index, node) for index, node in enumerate(graph.node) if node.op_type == "Conv"][-1]
     weights = next(tensor for tensor in graph.initializer if tensor.name == scores.input[1])

@@ -134,6 +134,8 @@ class HaarCascade:
         """Returns the area of its rectangles."""
         if not stage.trees:
             raise ModelError("has no trees")
+        if any(len(list(tree.walk())) > MAX_TREE_NODES for tree in stage.trees):
+            raise ModelError(f"has a tree of more than {MAX_TREE_NODES} nodes")
         numbers, area = [stage.threshold], 0
         for (rectangles, tilted), split, *children in stage.nodes():
             if not 1 <= len(rectangles) <= 3:

@@ -16,6 +16,13 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_STEP_OPTIONS = {
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+}
+
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first use, to run without the GIL, and cache the machine code."""
@@ -27,8 +34,15 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """A step of a kernel, compiled into its callers."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(Callable[P, R], numba.njit(function, forceinline=True, **options))
+    return cast(Callable[P, R], numba.njit(function, **_STEP_OPTIONS))
+
+
+def uncounted(function: Callable[P, R]) -> Callable[P, R]:
+    """Like `inlined`, for a step that neither makes nor returns an array.
+
+    It keeps no reference counts. They are atomic, and Numba can't remove them around branches.
+    """
+    return cast(Callable[P, R], numba.njit(function, _nrt=False, **_STEP_OPTIONS))
 
 
 class _CompileLogger(event.Listener):  # type: ignore[misc]

@@ -40,7 +40,7 @@ class _SimdVectorModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any:
     indices = list(order)
     return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(indices))(indices))
 
@@ -51,7 +51,7 @@ def _broadcast(context: Any, builder: Any, value: Any, source: Any, lanes: SimdV
         return value
     empty = context.get_value_type(lanes)(ir.Undefined)
     first = builder.insert_element(empty, context.cast(builder, value, source, lanes.dtype), _INT(0))
-    return _shuffle(builder, first, first, [0] * lanes.count)
+    return shuffle(builder, first, first, [0] * lanes.count)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: SimdVector) -> Any:
@@ -60,8 +60,8 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Sim
     return builder.bitcast(builder.gep(data, [index]), context.get_value_type(lanes).as_pointer())
 
 
-def _call(builder: Any, name: str, *values: Any) -> Any:
-    prototype = ir.FunctionType(values[0].type, [value.type for value in values])
+def call(builder: Any, name: str, *values: Any, result: Any = None) -> Any:
+    prototype = ir.FunctionType(result or values[0].type, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), values)
 
 
@@ -119,6 +119,7 @@ _define_arithmetic("mul", "mul", "mul", "fmul")
 _define_arithmetic("truediv", "sdiv", "udiv", "fdiv")
 _define_arithmetic("and", "and_", "and_")
 _define_arithmetic("or", "or_", "or_")
+_define_arithmetic("xor", "xor", "xor")
 _define_arithmetic("lshift", "shl", "shl")
 _define_arithmetic("rshift", "ashr", "lshr")
 _define_comparison(operator.lt, "<")
@@ -218,7 +219,7 @@ def reinterpret(_: Any, source: SimdVector, dtype: Any) -> Typed:
 @intrinsic
 def join(_: Any, first: SimdVector, second: SimdVector) -> Typed:
     lanes = SimdVector(first.dtype, 2 * first.count)
-    return lanes(first, first), lambda _c, builder, _s, values: _shuffle(
+    return lanes(first, first), lambda _c, builder, _s, values: shuffle(
         builder, values[0], values[1], range(lanes.count)
     )
 
@@ -228,27 +229,19 @@ def every(_: Any, source: SimdVector, step: Any, start: Any) -> Typed:
     """`source[start::step]`, for a constant step and start."""
     order = range(start.literal_value, source.count, step.literal_value)
     lanes = SimdVector(source.dtype, len(order))
-    return lanes(source, step, start), lambda _c, builder, _s, values: _shuffle(
+    return lanes(source, step, start), lambda _c, builder, _s, values: shuffle(
         builder, values[0], values[0], order
     )
 
 
-@intrinsic
-def look_up(_: Any, table: SimdVector, indices: SimdVector) -> Typed:
-    """`table[indices]`."""
-
-    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        # LLVM finds x86's byte shuffle in the general form below only now and then.
-        features = context.codegen().magic_tuple()[2]
-        if table == SimdVector(types.uint8, 16) and ("+ssse3" in features or "+avx" in features):
-            return _call(builder, "llvm.x86.ssse3.pshuf.b.128", *values)
-        found = values[0].type(ir.Undefined)
-        for position in map(_INT, range(table.count)):
-            value = builder.extract_element(values[0], builder.extract_element(values[1], position))
-            found = builder.insert_element(found, value, position)
-        return found
-
-    return table(table, indices), emit
+@intrinsic(prefer_literal=True)
+def part(_: Any, source: SimdVector, parts: Any, index: Any) -> Typed:
+    """`split(source, parts)[index]`, for constants."""
+    count = source.count // parts.literal_value
+    order = range(index.literal_value * count, (index.literal_value + 1) * count)
+    return SimdVector(source.dtype, count)(source, parts, index), lambda _c, builder, _s, values: shuffle(
+        builder, values[0], values[0], order
+    )
 
 
 @intrinsic
@@ -260,7 +253,7 @@ def running_sum(_: Any, lanes: SimdVector) -> Typed:
         for span in (1 << power for power in range(lanes.count.bit_length() - 1)):
             # The upper half of each block takes on the total of the lower half.
             totals = (i // span * span - 1 if i & span else lanes.count for i in range(lanes.count))
-            sums = builder.add(sums, _shuffle(builder, sums, zeros, totals))
+            sums = builder.add(sums, shuffle(builder, sums, zeros, totals))
         return sums
 
     return lanes(lanes), emit
@@ -272,8 +265,8 @@ def total(_: Any, lanes: SimdVector) -> Typed:
         sums, add = values[0], builder.fadd if _kind(lanes.dtype) == 2 else builder.add
         while (half := sums.type.count // 2) >= 1:
             sums = add(
-                _shuffle(builder, sums, sums, range(half)),
-                _shuffle(builder, sums, sums, range(half, 2 * half)),
+                shuffle(builder, sums, sums, range(half)),
+                shuffle(builder, sums, sums, range(half, 2 * half)),
             )
         return builder.extract_element(sums, _INT(0))
 
@@ -283,4 +276,11 @@ def total(_: Any, lanes: SimdVector) -> Typed:
 @intrinsic
 def square_root(_: Any, lanes: SimdVector) -> Typed:
     name = f"llvm.sqrt.v{lanes.count}f{lanes.dtype.bitwidth}"
-    return lanes(lanes), lambda _c, builder, _s, values: _call(builder, name, values[0])
+    return lanes(lanes), lambda _c, builder, _s, values: call(builder, name, values[0])
+
+
+@intrinsic
+def multiply_add(_: Any, first: SimdVector, second: SimdVector, addend: SimdVector) -> Typed:
+    """`first * second + addend` for floats, fused where the CPU can."""
+    name = f"llvm.fmuladd.v{first.count}f{first.dtype.bitwidth}"
+    return first(first, first, first), lambda _c, builder, _s, values: call(builder, name, *values)

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from sightd.models.cascade.trees import CELL, CHANNELS, MAX_SCORE, SCORE_UNIT, Cascade, Window
 from sightd.pipeline.datasets.dataset import Sample
 from sightd.pipeline.detection.cascade.kernels.candidates import crop_transforms
-from sightd.pipeline.detection.cascade.kernels.scan import corners_of, measure
+from sightd.pipeline.detection.cascade.kernels.scan import measure
 from sightd.pipeline.detection.cascade.kernels.tiling import LEVELS_PER_OCTAVE
+from sightd.pipeline.detection.cascade.kernels.trees import corners_of
 from sightd.pipeline.detection.cascade.pyramid import Pyramid, scratch_tile
 from sightd.pipeline.detections import Boxes
 from sightd.pipeline.training.augmentation import jittered, with_aspect

@@ -36,5 +36,6 @@ END
 chmod +x "$ARM/python"
 
 "$ARM/python" -m pytest -q -p no:cacheprovider --timeout 3600 \
-    tests/pipeline/simd/test_vector.py tests/pipeline/detection/kernels tests/pipeline/stream/test_kernels.py
+    tests/pipeline/simd/test_vector.py tests/pipeline/simd/test_integer.py \
+    tests/pipeline/detection/kernels tests/pipeline/stream/test_kernels.py
 .venv/bin/python -m tests.arm.compare_detect "$ARM/python"

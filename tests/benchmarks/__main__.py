@@ -17,6 +17,7 @@ from tests.benchmarks.harness import Bench
 SECTIONS = [
     "scenes",
     "photos",
+    "avx2",
     "shipped",
     "streams",
     "sizes",

@@ -57,7 +57,7 @@ def speed(bench, opencv):
     for name in (name for name in NAMES if name.startswith("frontalface")):
         path = opencv.file(name)
         contenders = {"opencv": partial(theirs, path), "sightd": partial(ours, path)}
-        if name == "frontalface_default":
+        if name in ("frontalface_default", "frontalface_alt2"):
             contenders["avx2"] = partial(ours, path, AVX2_ONLY)
         results = bench.race(contenders)
         peer, *builds = ([ms for ms, _ in runs] for runs in results.values())

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sightd.models.cascade.trees import Cascade
-from sightd.pipeline.detection.cascade.kernels.scan import PackedCascades, corners_of, scan
+from sightd.models.cascade.trees import CHANNELS, Cascade
+from sightd.pipeline.detection.cascade.kernels.scan import scan
 from sightd.pipeline.detection.cascade.kernels.tiling import lay_out
+from sightd.pipeline.detection.cascade.kernels.trees import PackedCascades, batch_corners_of, corners_of
 from sightd.pipeline.detection.cascade.pyramid import Pyramid, scratch_tile
 from sightd.pipeline.detections import SearchStats
 
@@ -22,6 +23,8 @@ RegionRows = Sequence[Sequence[float]] | NDArray[np.floating]
 class Scanner:
     def __init__(self, cascades: Sequence[Cascade]) -> None:
         windows = [cascade.window for cascade in cascades]
+        distinct, numbers = zip(*map(_distinct_rectangles, cascades), strict=True)
+        firsts = np.cumsum([0, *map(len, distinct[:-1])])
         self._cascades = PackedCascades(
             np.concatenate([corners_of(cascade.rectangles) for cascade in cascades]),
             np.concatenate(
@@ -30,6 +33,9 @@ class Scanner:
             np.cumsum([0, *map(len, cascades)]),
             np.array([cascade.rectangles[..., 0].max(initial=0) + 1 for cascade in cascades], np.int64),
             np.array([(window.columns, window.rows, window.width, window.height) for window in windows]),
+            np.concatenate(list(map(batch_corners_of, distinct, (window.columns for window in windows)))),
+            firsts[:, None] + [np.searchsorted(own[:, 0], range(CHANNELS + 1)) for own in distinct],
+            np.concatenate(numbers),
         )
 
     def lay_out(
@@ -51,3 +57,11 @@ class Scanner:
         stats.seconds["cascade"] += time.perf_counter() - started - integral_ns / 1e9
         stats.windows["cascade"] += tested
         return hits
+
+
+def _distinct_rectangles(cascade: Cascade) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
+    """In order of channel, and which of them each node has. About a third of the nodes repeat one."""
+    rectangles = cascade.rectangles.reshape(-1, 5)
+    keys = np.ravel_multi_index(tuple(rectangles.T), (256,) * 5)
+    _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
+    return rectangles[firsts], numbers.astype(np.uint32)

@@ -12,8 +12,8 @@ import sys, pytest
 from numba.core.registry import cpu_target
 
 assert cpu_target.target_context.codegen().magic_tuple()[1:] == ("generic", "")
-tests = "tests/pipeline/detection/kernels", "tests/pipeline/simd/test_vector.py"
-sys.exit(pytest.main(["-q", "-x", "-p", "no:cacheprovider", *tests]))
+tests = "detection/kernels", "simd/test_vector.py", "simd/test_integer.py"
+sys.exit(pytest.main(["-q", "-x", "-p", "no:cacheprovider", *(f"tests/pipeline/{each}" for each in tests)]))
 """
 
 

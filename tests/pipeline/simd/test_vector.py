@@ -57,10 +57,10 @@ def test_arithmetic_keeps_to_the_type_of_the_lanes(dtype):
 @numba.njit
 def shuffle(first, second, out):
     a, b = load(first, 0, COUNT), load(second, 0, COUNT)
-    both, picks = vector.join(a, b), b & (COUNT - 1)
+    both = vector.join(a, b)
     results = (
         *(a & b, a | b, a << 3, a >> 3, vector.running_sum(a)),
-        *(vector.every(both, 2, 0), vector.every(both, 2, 1), vector.look_up(a, picks)),
+        *(vector.every(both, 2, 0), vector.every(both, 2, 1), vector.part(both, 2, 1), a ^ b),
     )
     for row in range(len(out)):
         store(out, row * COUNT, results[row])
@@ -68,10 +68,10 @@ def shuffle(first, second, out):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16])
 def test_bits_and_shuffles(dtype):
-    (a, b), out = operands(dtype), np.zeros((8, COUNT), dtype)
+    (a, b), out = operands(dtype), np.zeros((9, COUNT), dtype)
     shuffle(a, b, out)
     assert np.array_equal(out[:5], [a & b, a | b, a << 3, a >> 3, a.cumsum(dtype=dtype)])
-    assert np.array_equal(out[5:], [np.r_[a, b][::2], np.r_[a, b][1::2], a[b & (COUNT - 1)]])
+    assert np.array_equal(out[5:], [np.r_[a, b][::2], np.r_[a, b][1::2], b, a ^ b])
 
 
 @numba.njit

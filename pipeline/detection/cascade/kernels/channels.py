@@ -11,23 +11,28 @@ All of it happens in a tile: one plane of `TILE` x `TILE` cells for each channel
 model work out its features' offsets once, and bounds memory whatever the image's size.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sightd.models.cascade.trees import CELL, CHANNELS
 from sightd.pipeline.detection.cascade.kernels.resample import LANES, resample
+from sightd.pipeline.simd.integer import copy_sign, sum_fours
 from sightd.pipeline.simd.jit import inlined, kernel
+from sightd.pipeline.simd.target import SHORTS
 from sightd.pipeline.simd.vector import (
     Vector,
     convert,
-    lane,
     load,
     maximum,
     minimum,
+    part,
     reinterpret,
     running_sum,
     splat,
     store,
+    where,
 )
 
 # The first plane of each group of channels.
@@ -47,6 +52,11 @@ _PIXELS = _GAINS + PLANE
 _SMOOTHED = _PIXELS + _BAND
 TILE_LENGTH = _SMOOTHED + _BAND
 """The int16 values that a tile needs: its planes, then room to work."""
+
+Pair = tuple[Vector, Vector]
+"""An orientation's sums: without the gradients' signs, and with them."""
+
+Span = tuple[int, int]
 
 _NOISE_FLOOR = 384  # The magnitude of a cell whose pixels' neighbours differ by three grey levels.
 _UNIT_MAGNITUDE = 128  # What a cell of the local mean magnitude is scaled to.
@@ -70,74 +80,99 @@ def _smooth(tile: NDArray[np.int16], stride: int, height: int) -> None:
 
 
 @inlined
-def _bin_weight(past_previous: Vector, short_of_next: Vector) -> Vector:
-    """One orientation bin's part of a gradient, given its cross products with the bins on either side.
-
-    It is the nearer to zero of the two if their signs agree, and otherwise nothing.
-    """
-    low, high = minimum(past_previous, short_of_next), maximum(past_previous, short_of_next)
-    return maximum(low, minimum(high, 0)) >> 2
-
-
-@inlined
-def _bin_gradients(tile: NDArray[np.int16], at: int, stride: int) -> tuple[Vector, ...]:
-    """The signed gradient along 0, 30, ... 150 degrees at the pixels from `at`."""
-    dx = load(tile, at + 1, LANES) - load(tile, at - 1, LANES)
-    dy = load(tile, at + stride, LANES) - load(tile, at - stride, LANES)
-    # Cross products with the six orientations, of length 16.
-    c0, c30, c60 = dy * 16, dy * 14 - dx * 8, dy * 8 - dx * 14
-    c90, c120, c150 = dx * -16, dy * -8 - dx * 14, dy * -14 - dx * 8
-    return (
-        _bin_weight(0 - c150, 0 - c30),
-        _bin_weight(c0, 0 - c60),
-        _bin_weight(c30, 0 - c90),
-        _bin_weight(c60, 0 - c120),
-        _bin_weight(c90, 0 - c150),
-        _bin_weight(c120, c0),
-    )
-
-
-@inlined
-def _sum_pairs(values: Vector) -> Vector:
-    """Adding even and odd lanes would compile to x86's horizontal add, which is slower than this."""
-    pairs = reinterpret(values, np.int32)
-    return convert(pairs + (pairs >> 16), np.int16)
-
-
-@inlined
-def _sum_fours(columns: Vector) -> Vector:
-    return _sum_pairs(_sum_pairs(columns))
-
-
-@inlined
 def _absolute(values: Vector) -> Vector:
     return maximum(values, 0 - values)
 
 
 @inlined
-def _store_orientation(tile: NDArray[np.int16], cell: int, rows: tuple[Vector, ...]) -> Vector:
-    unsigned = _sum_fours(_absolute(rows[0]) + _absolute(rows[1]) + _absolute(rows[2]) + _absolute(rows[3]))
-    store(tile, UNSIGNED * PLANE + cell, unsigned)
-    store(tile, SIGNED * PLANE + cell, _sum_fours(rows[0] + rows[1] + rows[2] + rows[3]))
-    return unsigned
+def _excess(first: Vector, second: Vector) -> Vector:
+    """For unsigned lanes, this is one instruction."""
+    return maximum(first, second) - second
 
 
 @inlined
-def _sum_eight_cells(tile: NDArray[np.int16], at: int, stride: int, cell: int) -> None:
-    a, b = _bin_gradients(tile, at, stride), _bin_gradients(tile, at + stride, stride)
-    c, d = _bin_gradients(tile, at + 2 * stride, stride), _bin_gradients(tile, at + 3 * stride, stride)
-    magnitude = (
-        _store_orientation(tile, cell, (a[0], b[0], c[0], d[0]))
-        + _store_orientation(tile, cell + PLANE, (a[1], b[1], c[1], d[1]))
-        + _store_orientation(tile, cell + 2 * PLANE, (a[2], b[2], c[2], d[2]))
-        + _store_orientation(tile, cell + 3 * PLANE, (a[3], b[3], c[3], d[3]))
-        + _store_orientation(tile, cell + 4 * PLANE, (a[4], b[4], c[4], d[4]))
-        + _store_orientation(tile, cell + 5 * PLANE, (a[5], b[5], c[5], d[5]))
+def _add(sums: Pair, signed: Vector) -> Pair:
+    return sums[0] + _absolute(signed), sums[1] + signed
+
+
+@inlined
+def _add_where(sums: Pair, signed: Vector, mask: Vector) -> Pair:
+    return sums[0] + where(mask, _absolute(signed), 0), sums[1] + where(mask, signed, 0)
+
+
+@inlined
+def _add_gradients(tile: NDArray[np.int16], at: int, stride: int, sums: tuple[Pair, ...]) -> tuple[Pair, ...]:
+    """Add the pixels from `at` to the sums for 0, 90, 30 or 150, 60 or 120, 150 and 120 degrees.
+
+    A gradient's part in a bin is its smaller cross product with the bins on either side, or nothing if it
+    doesn't lie between them. Mirrored into the first quadrant, it can lie in only four bins.
+    """
+    dx = load(tile, at + 1, SHORTS) - load(tile, at - 1, SHORTS)
+    dy = load(tile, at + stride, SHORTS) - load(tile, at - stride, SHORTS)
+    x, y = reinterpret(_absolute(dx), np.uint16), reinterpret(_absolute(dy), np.uint16)
+    # The orientations are (8, 0), (7, 4), (4, 7) and (0, 8).
+    at_30, at_60 = minimum(y * 8, _excess(x * 7, y * 4)), minimum(x * 8, _excess(y * 7, x * 4))
+    shallow, steep = copy_sign(at_30, dy) >> 1, copy_sign(at_60, dy) >> 1
+    is_mirrored = (dx ^ dy) < 0
+    return (
+        _add(sums[0], copy_sign(_excess(x * 4, y * 7), dx) >> 1),
+        _add(sums[1], copy_sign(_excess(y * 4, x * 7), dy) >> 1),
+        _add(sums[2], shallow),
+        _add(sums[3], steep),
+        _add_where(sums[4], shallow, is_mirrored),
+        _add_where(sums[5], steep, is_mirrored),
     )
-    store(tile, MAGNITUDE * PLANE + cell, magnitude)
-    upper = load(tile, at, LANES) + load(tile, at + stride, LANES)
-    lower = load(tile, at + 2 * stride, LANES) + load(tile, at + 3 * stride, LANES)
-    store(tile, LUMA * PLANE + cell, _sum_fours(upper + lower) >> 6)
+
+
+@inlined
+def _store_orientations(tile: NDArray[np.int16], cell: int, first: int, sums: Pair, others: Pair) -> None:
+    """The cells of one orientation, and of the one at right angles to it."""
+    cells = sum_fours(sums[0], sums[1], others[0], others[1])
+    store(tile, (UNSIGNED + first) * PLANE + cell, part(cells, 4, 0))
+    store(tile, (SIGNED + first) * PLANE + cell, part(cells, 4, 1))
+    store(tile, (UNSIGNED + first + 3) * PLANE + cell, part(cells, 4, 2))
+    store(tile, (SIGNED + first + 3) * PLANE + cell, part(cells, 4, 3))
+
+
+@inlined
+def _sum_some_cells(tile: NDArray[np.int16], at: int, stride: int, cell: int) -> None:
+    """The cells in one vector's width of pixels."""
+    luma = splat(np.int16(0), SHORTS)
+    zeros = luma, luma
+    sums: tuple[Pair, ...] = zeros, zeros, zeros, zeros, zeros, zeros
+    for row in range(CELL):
+        sums = _add_gradients(tile, at + row * stride, stride, sums)
+        luma += load(tile, at + row * stride, SHORTS)
+    at_0, at_90, shallow, steep, at_150, at_120 = sums
+    _store_orientations(tile, cell, 0, at_0, at_90)
+    _store_orientations(tile, cell, 1, (shallow[0] - at_150[0], shallow[1] - at_150[1]), at_120)
+    _store_orientations(tile, cell, 2, (steep[0] - at_120[0], steep[1] - at_120[1]), at_150)
+    magnitude = at_0[0] + at_90[0] + shallow[0] + steep[0]
+    cells = sum_fours(luma, magnitude, luma, magnitude)
+    store(tile, LUMA * PLANE + cell, part(cells >> 6, 4, 0))
+    store(tile, MAGNITUDE * PLANE + cell, part(cells, 4, 1))
+
+
+@inlined
+def _distinct_cells(start: float, size: float, cells: int) -> Span:
+    """Along one axis, the cells to compute. Past the image its edge repeats, and so do the cells."""
+    first = min(max(math.floor((-start - CELL - 2) / CELL), 0), cells - 1)
+    return first, min(max(math.ceil((size - start + 2) / CELL) + 1, first + 1), cells)
+
+
+@inlined
+def _repeat_edges(tile: NDArray[np.int16], across: Span, down: Span, columns: int, rows: int) -> None:
+    for plane in range(0, CHANNELS * PLANE, PLANE):
+        for at in range(plane + down[0] * TILE, plane + down[1] * TILE, TILE):
+            for column in range(across[0]):
+                tile[np.uint64(at + column)] = tile[np.uint64(at + across[0])]
+            for column in range(across[1], columns):
+                tile[np.uint64(at + column)] = tile[np.uint64(at + across[1] - 1)]
+        for at in range(plane, plane + columns, SHORTS):
+            for row in range(down[0]):
+                store(tile, at + row * TILE, load(tile, at + down[0] * TILE, SHORTS))
+            for row in range(down[1], rows):
+                store(tile, at + row * TILE, load(tile, at + (down[1] - 1) * TILE, SHORTS))
 
 
 @kernel
@@ -152,23 +187,28 @@ def sum_cells(
     tile: NDArray[np.int16],
 ) -> None:
     """Fill `columns` x `rows` cells of each plane from the image shrunk by `step`, from `left`, `top` on."""
-    stride = (CELL * columns + 4 + LANES - 1) // LANES * LANES  # Blur and gradient each need a border.
-    for first in range(0, rows, _BAND_ROWS):  # In bands, so that the pixels stay in cache.
-        count = min(_BAND_ROWS, rows - first)
+    across = _distinct_cells(left, octaves[0, 1] / step, columns)
+    down = _distinct_cells(top, octaves[0, 2] / step, rows)
+    width = CELL * (across[1] - across[0])
+    stride = (width + 4 + LANES - 1) // LANES * LANES  # Blur and gradient each need a border.
+    for first in range(down[0], down[1], _BAND_ROWS):  # In bands, so that the pixels stay in cache.
+        count = min(_BAND_ROWS, down[1] - first)
         height = CELL * count + 4
-        resample(pixels, octaves, step, left - 2, top + CELL * first - 2, stride, height, tile[_PIXELS:])
+        x, y = left + CELL * across[0] - 2, top + CELL * first - 2
+        resample(pixels, octaves, step, x, y, stride, height, tile[_PIXELS:])
         _smooth(tile, stride, height)
         for row in range(count):
-            for column in range(0, columns, LANES // CELL):
-                at = _SMOOTHED + (CELL * row + 1) * stride + CELL * column + 1
-                _sum_eight_cells(tile, at, stride, (first + row) * TILE + column)
+            at, cell = _SMOOTHED + (CELL * row + 1) * stride + 1, (first + row) * TILE + across[0]
+            for offset in range(0, width, SHORTS):
+                _sum_some_cells(tile, at + offset, stride, cell + offset // CELL)
+    _repeat_edges(tile, across, down, columns, rows)
 
 
 @inlined
 def _blur_magnitude_row(tile: NDArray[np.int16], cell: int) -> Vector:
     at = MAGNITUDE * PLANE + cell
-    sides = convert(load(tile, at - 1, LANES), np.int32) + convert(load(tile, at + 1, LANES), np.int32)
-    return sides + (convert(load(tile, at, LANES), np.int32) << 1)
+    sides = convert(load(tile, at - 1, SHORTS), np.int32) + convert(load(tile, at + 1, SHORTS), np.int32)
+    return sides + (convert(load(tile, at, SHORTS), np.int32) << 1)
 
 
 @kernel
@@ -178,7 +218,7 @@ def integrate(tile: NDArray[np.int16], columns: int, rows: int, channels: int) -
     The outermost cells serve only to normalise their neighbours: no rectangle may include one.
     """
     for row in range(1, rows - 1):
-        for cell in range(row * TILE, row * TILE + columns, LANES):
+        for cell in range(row * TILE, row * TILE + columns, SHORTS):
             ends = _blur_magnitude_row(tile, cell - TILE) + _blur_magnitude_row(tile, cell + TILE)
             mean = maximum((ends + (_blur_magnitude_row(tile, cell) << 1)) >> 4, 0)
             gain = (_UNIT_MAGNITUDE << 16) / convert(mean + _NOISE_FLOOR, np.float32)
@@ -186,15 +226,14 @@ def integrate(tile: NDArray[np.int16], columns: int, rows: int, channels: int) -
 
     for channel in range(channels):
         plane = channel * PLANE
-        for column in range(0, columns, LANES):
-            store(tile, plane + column, splat(np.int16(0), LANES))
-        for row in range(1, rows - 1):
-            carry = np.int16(0)
-            for cell in range(row * TILE, row * TILE + columns, LANES):
-                values = load(tile, plane + cell, LANES)
+        for column in range(0, columns, SHORTS):  # Down a strip, so that no row waits for the one before.
+            sums = splat(np.int16(0), SHORTS)
+            store(tile, plane + column, sums)
+            for cell in range(TILE + column, (rows - 1) * TILE, TILE):
+                values = load(tile, plane + cell, SHORTS)
                 if channel != LUMA:
-                    gains = convert(load(tile, _GAINS + cell, LANES), np.int32)
+                    gains = convert(load(tile, _GAINS + cell, SHORTS), np.int32)
                     values = convert(convert(values, np.int32) * gains >> 16, np.int16)
-                sums = running_sum(values) + carry
-                carry = lane(sums, LANES - 1)
-                store(tile, plane + cell, sums + load(tile, plane + cell - TILE, LANES))
+                sums += values
+                # Left of the first strip is any value. A whole row takes it on, so it cancels in a rectangle.
+                store(tile, plane + cell, running_sum(sums) + tile[np.uint64(plane + cell - 1)])

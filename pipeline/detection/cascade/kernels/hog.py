@@ -13,12 +13,14 @@ from sightd.models.cascade.trees import CELL
 from sightd.pipeline.detection.cascade.kernels.channels import ORIENTATIONS, PLANE, TILE, UNSIGNED, sum_cells
 from sightd.pipeline.detection.cascade.kernels.resample import LANES
 from sightd.pipeline.simd.jit import inlined, kernel
+from sightd.pipeline.simd.target import SHORTS
 from sightd.pipeline.simd.vector import (
     Vector,
     convert,
     every,
     load,
     minimum,
+    multiply_add,
     splat,
     square_root,
     store,
@@ -28,6 +30,7 @@ from sightd.pipeline.simd.vector import (
 ROW = LANES // 2
 """A row of HOG cells, with one more at each end, fits one vector."""
 
+_FLOATS = SHORTS // 2
 _CACHED_SAMPLES = 24  # These stay in cache while the weights, which may not fit, pass by once.
 _CLIP = 0.2
 _NOISE_ENERGY = 256.0**2
@@ -107,7 +110,7 @@ def describe_hog(
 @inlined
 def _finish(sums: Vector, sample: NDArray[np.float32], weights: NDArray[np.float32]) -> np.float32:
     value = np.float32(total(sums) + weights[len(sample)])
-    for at in range(len(sample) - len(sample) % LANES, len(sample)):
+    for at in range(len(sample) - len(sample) % _FLOATS, len(sample)):
         value += sample[np.uint64(at)] * weights[np.uint64(at)]
     return value
 
@@ -124,25 +127,25 @@ def _project_four(
     last, length = len(samples) - 1, samples.shape[1]
     rows = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
     other = min(output + 1, len(weights) - 1)
-    a = b = c = d = e = f = g = h = splat(np.float32(0), LANES)
-    for at in range(0, length - length % LANES, LANES):
+    a = b = c = d = e = f = g = h = splat(np.float32(0), _FLOATS)
+    for at in range(0, length - length % _FLOATS, _FLOATS):
         first_weights, second_weights = (
-            load(weights, output * (length + 1) + at, LANES),
-            load(weights, other * (length + 1) + at, LANES),
+            load(weights, output * (length + 1) + at, _FLOATS),
+            load(weights, other * (length + 1) + at, _FLOATS),
         )
-        w, x = load(samples, rows[0] * length + at, LANES), load(samples, rows[1] * length + at, LANES)
-        y, z = load(samples, rows[2] * length + at, LANES), load(samples, rows[3] * length + at, LANES)
+        w, x = load(samples, rows[0] * length + at, _FLOATS), load(samples, rows[1] * length + at, _FLOATS)
+        y, z = load(samples, rows[2] * length + at, _FLOATS), load(samples, rows[3] * length + at, _FLOATS)
         a, b, c, d = (
-            a + w * first_weights,
-            b + x * first_weights,
-            c + y * first_weights,
-            d + z * first_weights,
+            multiply_add(w, first_weights, a),
+            multiply_add(x, first_weights, b),
+            multiply_add(y, first_weights, c),
+            multiply_add(z, first_weights, d),
         )
         e, f, g, h = (
-            e + w * second_weights,
-            f + x * second_weights,
-            g + y * second_weights,
-            h + z * second_weights,
+            multiply_add(w, second_weights, e),
+            multiply_add(x, second_weights, f),
+            multiply_add(y, second_weights, g),
+            multiply_add(z, second_weights, h),
         )
     for row, sums, others in ((rows[0], a, e), (rows[1], b, f), (rows[2], c, g), (rows[3], d, h)):
         out[row, output] = _finish(sums, samples[row], weights[output])

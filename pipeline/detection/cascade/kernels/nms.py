@@ -45,7 +45,7 @@ def group(scored: Rows, overlap: float, of_smaller: bool) -> Rows:
         for index in range(left):
             row = pending[index]
             if row == leader or _overlap(scored, row, leader, of_smaller) > overlap:
-                weight = math.exp(math.asinh(scored[row, 4]))
+                weight = scored[row, 4] + math.sqrt(scored[row, 4] ** 2 + 1)
                 x1, y1 = x1 + weight * scored[row, 0], y1 + weight * scored[row, 1]
                 x2, y2 = x2 + weight * scored[row, 2], y2 + weight * scored[row, 3]
                 total += weight

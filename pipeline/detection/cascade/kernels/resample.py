@@ -9,13 +9,16 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from sightd.pipeline.simd.integer import dot_pairs, look_up, multiply_q15
 from sightd.pipeline.simd.jit import inlined, kernel
-from sightd.pipeline.simd.vector import Vector, convert, join, load, look_up, reinterpret, store
+from sightd.pipeline.simd.vector import Vector, convert, join, load, reinterpret, splat, store
 
 LANES = 32
 OVERREAD = 4 * LANES
 _PAIRED = 2 * LANES
 _WEIGHT_BITS = 7
+_ONE = 1 << _WEIGHT_BITS
+_TO_Q15 = 1 << (15 - _WEIGHT_BITS)
 
 
 @inlined
@@ -48,27 +51,34 @@ def _source_positions(
     samples, weights = np.empty(count, np.int32), np.empty(count, np.int16)
     for each in range(count):
         exact = min(max((start + each + 0.5) * step - 0.5, 0.0), size - 1.0)
-        fixed = np.int32(exact * (1 << _WEIGHT_BITS) + 0.5)
-        samples[each], weights[each] = fixed >> _WEIGHT_BITS, fixed & ((1 << _WEIGHT_BITS) - 1)
+        fixed = np.int32(exact * _ONE + 0.5)
+        samples[each], weights[each] = fixed >> _WEIGHT_BITS, fixed & (_ONE - 1)
     return samples, weights
 
 
 @inlined
-def _blend(first: Vector, second: Vector, weight: Vector) -> Vector:
-    return first + (((second - first) * weight + (1 << (_WEIGHT_BITS - 1))) >> _WEIGHT_BITS)
+def _taps(columns: NDArray[np.int32], fractions: NDArray[np.int16], x: int) -> tuple[Vector, Vector]:
+    """For `_sample_row`, pairs of bytes: where each output's two neighbours are, and their weights.
+
+    The weights are negated, since 128 is no int8.
+    """
+    near = join(splat(columns[x], 8), splat(columns[x + 8], 8))
+    far = join(splat(columns[x + 16], 8), splat(columns[x + 24], 8))
+    offsets = convert(load(columns, x, LANES) - join(near, far), np.int16)
+    second = load(fractions, x, LANES)
+    weights = (second - _ONE) & 255 | (0 - second) << 8
+    return reinterpret(offsets | (offsets + 1) << 8, np.uint8), reinterpret(weights, np.int8)
 
 
 @inlined
 def _sample_row(
-    pixels: NDArray[np.uint8], row: int, starts: tuple[int, ...], taps: tuple[Vector, ...], weights: Vector
+    pixels: NDArray[np.uint8], row: int, starts: tuple[int, ...], offsets: Vector, weights: Vector
 ) -> Vector:
     # At a step under 2, the neighbours of eight outputs lie within 16 bytes: one shuffle fetches them.
-    a, b = load(pixels, row + starts[0], 16), load(pixels, row + starts[1], 16)
-    c, d = load(pixels, row + starts[2], 16), load(pixels, row + starts[3], 16)
-    left = join(look_up(a, taps[0]), look_up(b, taps[1]))
-    right = join(look_up(c, taps[2]), look_up(d, taps[3]))
-    pairs = reinterpret(join(left, right), np.int16)
-    return _blend(pairs & 255, (pairs >> 8) & 255, weights)
+    near = join(load(pixels, row + starts[0], 16), load(pixels, row + starts[1], 16))
+    far = join(load(pixels, row + starts[2], 16), load(pixels, row + starts[3], 16))
+    sums = dot_pairs(look_up(join(near, far), offsets), weights)
+    return multiply_q15(sums, splat(np.int16(-_TO_Q15), LANES))
 
 
 @kernel
@@ -95,18 +105,14 @@ def resample(
     first, last = rows[0], min(rows[-1] + 1, source_height - 1)
     # A strip at a time: each source row is sampled horizontally once, however many output rows blend it.
     strip = np.empty((last - first + 2) * LANES, np.int16)
-    offsets = np.empty(_PAIRED, np.uint8)
     for x in range(0, stride, LANES):
-        for each in range(LANES):
-            offsets[2 * each] = offset = columns[np.uint64(x + each)] - columns[np.uint64(x + (each & ~7))]
-            offsets[2 * each + 1] = offset + 1
         starts = columns[x], columns[x + 8], columns[x + 16], columns[x + 24]
-        weights = load(x_weights, x, LANES)
-        taps = load(offsets, 0, 16), load(offsets, 16, 16), load(offsets, 32, 16), load(offsets, 48, 16)
+        offsets, weights = _taps(columns, x_weights, x)
         for row in range(first, last + 1):
-            sampled = _sample_row(pixels, source + row * source_width, starts, taps, weights)
+            sampled = _sample_row(pixels, source + row * source_width, starts, offsets, weights)
             store(strip, (row - first) * LANES, sampled)
         for y in range(height):
             at = (rows[np.uint64(y)] - first) * LANES
             above, below = load(strip, at, LANES), load(strip, at + LANES, LANES)
-            store(out, y * stride + x, _blend(above, below, y_weights[np.uint64(y)]))
+            weight = splat(np.int16(y_weights[np.uint64(y)] * _TO_Q15), LANES)
+            store(out, y * stride + x, above + multiply_q15(below - above, weight))

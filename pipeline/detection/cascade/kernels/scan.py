@@ -3,62 +3,34 @@
 Neighbouring windows read neighbouring integral entries, so a rectangle's sum for all of them is four loads.
 A run of windows stops at the first tree that has rejected them all (Bourdev and Brandt, CVPR 2005).
 The few that survive the first trees would leave most lanes idle, so they go on in clusters of eight
-neighbours, four clusters to a vector.
+neighbours, four clusters to a vector. Those that last long may end in batches.
 """
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sightd.models.cascade.trees import CELL, CHANNELS, MAX_SCORE, SCORE_UNIT
-from sightd.pipeline.detection.cascade.kernels.channels import PLANE, TILE, integrate, sum_cells
+from sightd.models.cascade.trees import CELL, CHANNELS, SCORE_UNIT
+from sightd.pipeline.detection.cascade.kernels.batches import Batch, batches_pay, empty_batch, run_batches
+from sightd.pipeline.detection.cascade.kernels.channels import TILE, integrate, sum_cells
 from sightd.pipeline.detection.cascade.kernels.resample import LANES
 from sightd.pipeline.detection.cascade.kernels.tiling import step_of
+from sightd.pipeline.detection.cascade.kernels.trees import (
+    CLUSTER,
+    PackedCascades,
+    Survivors,
+    Trees,
+    run_trees,
+)
 from sightd.pipeline.simd.clock import nanoseconds
-from sightd.pipeline.simd.jit import inlined, kernel
-from sightd.pipeline.simd.vector import Vector, bits, join, lane, load, minimum, splat, store, where
+from sightd.pipeline.simd.integer import count_ones, lowest_one
+from sightd.pipeline.simd.jit import inlined, kernel, uncounted
+from sightd.pipeline.simd.vector import Vector, join, lane, load, splat, store
 
-_CLUSTER = LANES // 4
 _FIRST_TREES = 32
-_CLUSTER_MASK = (1 << _CLUSTER) - 1
-
-Trees = tuple[int, int]
-"""A range of trees: start and stop."""
-
-
-class PackedCascades(NamedTuple):
-    """The cascades of several models end to end, as the kernel reads them."""
-
-    corners: NDArray[np.uint32]
-    """(trees * 3, 4), from `corners_of`."""
-    parameters: NDArray[np.int16]
-    """(trees, 8): three splits, four leaves and the rejection threshold."""
-    starts: NDArray[np.int64]
-    """Each model's first tree, and the end."""
-    channels: NDArray[np.int64]
-    """How many planes each model reads."""
-    windows: NDArray[np.float64]
-    """(models, 4): the window's columns and rows of cells, and its object's width and height."""
-
-
-class Survivors(NamedTuple):
-    """Clusters of windows that no tree has rejected yet."""
-
-    offsets: NDArray[np.int64]
-    """The offset of each cluster's first window in the tile."""
-    alive: NDArray[np.int64]
-    """A bit for each of its windows."""
-    scores: NDArray[np.int16]
-    """The clusters' scores, end to end, followed by scratch space for one run."""
-
-
-def corners_of(rectangles: NDArray[np.uint8]) -> NDArray[np.uint32]:
-    """Offsets in a tile, from the cell before a window's first, for rows of channel, x, y, width, height."""
-    channel, x, y, width, height = rectangles.reshape(-1, 5).astype(np.uint32).T
-    first = channel * PLANE + y * TILE + x
-    return np.stack([first, first + width, first + height * TILE, first + height * TILE + width], axis=1)
+_TREES_BEFORE_BATCHES = 128
+_CLUSTER_MASK = (1 << CLUSTER) - 1
 
 
 @inlined
@@ -70,8 +42,8 @@ def _rectangle_sums(tile: NDArray[np.int16], at: int, corners: NDArray[np.uint32
 
 @inlined
 def _read_clusters(tile: NDArray[np.int16], at: tuple[int, ...], corner: int) -> Vector:
-    a, b = load(tile, at[0] + corner, _CLUSTER), load(tile, at[1] + corner, _CLUSTER)
-    c, d = load(tile, at[2] + corner, _CLUSTER), load(tile, at[3] + corner, _CLUSTER)
+    a, b = load(tile, at[0] + corner, CLUSTER), load(tile, at[1] + corner, CLUSTER)
+    c, d = load(tile, at[2] + corner, CLUSTER), load(tile, at[3] + corner, CLUSTER)
     return join(join(a, b), join(c, d))
 
 
@@ -85,48 +57,22 @@ def _cluster_sums(
 
 
 @inlined
-def _run_trees(
-    sums: Callable[..., Vector],
-    tile: NDArray[np.int16],
-    at: int | tuple[int, ...],
-    alive: int,
-    scores: Vector,
-    cascades: PackedCascades,
-    trees: Trees,
-) -> tuple[int, Vector]:
-    """Add the leaves of some trees to the scores of a run or of four clusters, while any is `alive`."""
-    corners = cascades.corners
-    for tree in range(trees[0], trees[1]):
-        node = cascades.parameters[np.uint64(tree)]
-        low = where(sums(tile, at, corners, 3 * tree + 1) < node[1], node[3], node[4])
-        high = where(sums(tile, at, corners, 3 * tree + 2) < node[2], node[5], node[6])
-        scores = minimum(scores + where(sums(tile, at, corners, 3 * tree) < node[0], low, high), MAX_SCORE)
-        alive &= bits(scores >= node[7])
-        if not alive:
-            break
-    return alive, scores
-
-
-@inlined
 def _keep(survivors: Survivors, count: int, at: int, alive: int, source: int) -> int:
     """Append the cluster whose scores are at `source`, if any of it is alive. Returns the new count."""
     survivors.offsets[np.uint64(count)] = at
     survivors.alive[np.uint64(count)] = alive & _CLUSTER_MASK
-    store(survivors.scores, _CLUSTER * count, load(survivors.scores, source, _CLUSTER))
+    store(survivors.scores, CLUSTER * count, load(survivors.scores, source, CLUSTER))
     return count + (alive & _CLUSTER_MASK != 0)
 
 
 @inlined
 def _keep_run(survivors: Survivors, count: int, at: int, alive: int, scores: Vector) -> int:
     spare = len(survivors.scores) - 2 * LANES
-    offset = 0
     store(survivors.scores, spare, scores)
-    while alive >> offset:
-        if alive >> offset & 1:
-            count = _keep(survivors, count, at + offset, alive >> offset, spare + offset)
-            offset += _CLUSTER
-        else:
-            offset += 1
+    while alive:
+        offset = lowest_one(alive)
+        count = _keep(survivors, count, at + offset, alive >> offset, spare + offset)
+        alive &= ~(_CLUSTER_MASK << offset)
     return count
 
 
@@ -135,7 +81,7 @@ def _run_clusters(
     tile: NDArray[np.int16], survivors: Survivors, count: int, cascades: PackedCascades, trees: Trees
 ) -> int:
     """Run the clusters through some trees and compact the survivors. Returns how many are left."""
-    offsets = survivors.offsets
+    offsets, corners = survivors.offsets, cascades.corners
     left = 0
     for spare in range(count, count + 3):
         offsets[spare] = offsets[count - 1]
@@ -144,22 +90,22 @@ def _run_clusters(
         at = offsets[first], offsets[first + 1], offsets[first + 2], offsets[first + 3]
         alive = 0
         for each in range(4):
-            alive |= survivors.alive[first + each] << _CLUSTER * each
-        scores = load(survivors.scores, _CLUSTER * first, LANES)
+            alive |= survivors.alive[first + each] << CLUSTER * each
+        scores = load(survivors.scores, CLUSTER * first, LANES)
         # Where the compiler can see that clusters repeat, it reads them once.
         if count - first == 1:
-            alive, scores = _run_trees(
-                _cluster_sums, tile, (at[0], at[0], at[0], at[0]), alive, scores, cascades, trees
+            alive, scores = run_trees(
+                _cluster_sums, tile, (at[0], at[0], at[0], at[0]), corners, alive, scores, cascades, trees
             )
         elif count - first == 2:
-            alive, scores = _run_trees(
-                _cluster_sums, tile, (at[0], at[1], at[0], at[1]), alive, scores, cascades, trees
+            alive, scores = run_trees(
+                _cluster_sums, tile, (at[0], at[1], at[0], at[1]), corners, alive, scores, cascades, trees
             )
         else:
-            alive, scores = _run_trees(_cluster_sums, tile, at, alive, scores, cascades, trees)
-        store(survivors.scores, _CLUSTER * first, scores)
+            alive, scores = run_trees(_cluster_sums, tile, at, corners, alive, scores, cascades, trees)
+        store(survivors.scores, CLUSTER * first, scores)
         for each in range(4):
-            left = _keep(survivors, left, at[each], alive >> _CLUSTER * each, _CLUSTER * (first + each))
+            left = _keep(survivors, left, at[each], alive >> CLUSTER * each, CLUSTER * (first + each))
     return left
 
 
@@ -173,16 +119,7 @@ def _patch_mask(patches: NDArray[np.int64], number: int, x: int, y: int) -> int:
     return int((1 << end) - (1 << first))
 
 
-@inlined
-def _popcount(mask: int) -> int:
-    count = 0
-    while mask:
-        mask &= mask - 1
-        count += 1
-    return count
-
-
-@kernel
+@uncounted
 def _scan_patch(
     tile: NDArray[np.int16],
     left: int,
@@ -190,6 +127,7 @@ def _scan_patch(
     patches: NDArray[np.int64],
     cascades: PackedCascades,
     survivors: Survivors,
+    batch: Batch,
 ) -> tuple[int, int]:
     """Test the last patch's windows, except any in earlier patches. Returns clusters left, and windows."""
     last = len(patches) - 1
@@ -204,12 +142,20 @@ def _scan_patch(
             for earlier in range(last):
                 if patches[earlier, 1] == model:
                     wanted &= ~_patch_mask(patches, earlier, x, y)
-            tested += _popcount(wanted)
+            tested += count_ones(wanted)
             at = (y - top - 1) * TILE + x - left - 1
-            alive, scores = _run_trees(_rectangle_sums, tile, at, wanted, zeros, cascades, trees)
+            alive, scores = run_trees(
+                _rectangle_sums, tile, at, cascades.corners, wanted, zeros, cascades, trees
+            )
             if alive:
                 count = _keep_run(survivors, count, at, alive, scores)
     while count and trees[1] < end:
+        done = trees[1] - start
+        if done >= _TREES_BEFORE_BATCHES and batches_pay(
+            survivors, count, cascades.windows[model], end - trees[1]
+        ):
+            run_batches(tile, survivors, count, batch, cascades, model, (trees[1], end))
+            break
         trees = trees[1], min(2 * trees[1] - start, end)
         count = _run_clusters(tile, survivors, count, cascades, trees)
     return count, tested
@@ -241,10 +187,11 @@ def scan(
     Returns each model's windows that pass, as rows of x1, y1, x2, y2, score; the number of windows tested;
     and the nanoseconds that went into integral images.
     """
-    capacity = TILE * TILE // _CLUSTER + LANES
+    capacity = TILE * TILE // CLUSTER + LANES
     survivors = Survivors(
-        np.empty(capacity, np.int64), np.empty(capacity, np.int64), np.empty(_CLUSTER * capacity, np.int16)
+        np.empty(capacity, np.int64), np.empty(capacity, np.int64), np.empty(CLUSTER * capacity, np.int16)
     )
+    batch = empty_batch(cascades)
     hits = [(0.0, 0.0, 0.0, 0.0, 0.0, 0.0) for _ in range(0)]
     tested = integral_ns = first = end = 0
     for tile_number in range(len(tiles)):
@@ -270,11 +217,13 @@ def scan(
             if patches[number, 2] != tile_number:
                 continue
             model = patches[number, 1]
-            count, wanted = _scan_patch(tile, left, top, patches[first : number + 1], cascades, survivors)
+            count, wanted = _scan_patch(
+                tile, left, top, patches[first : number + 1], cascades, survivors, batch
+            )
             tested += wanted
             window = cascades.windows[model]
-            for each in range(_CLUSTER * count):
-                cluster, offset = divmod(each, _CLUSTER)
+            for each in range(CLUSTER * count):
+                cluster, offset = divmod(each, CLUSTER)
                 if survivors.alive[cluster] >> offset & 1:
                     y, x = divmod(survivors.offsets[cluster] + offset, TILE)
                     x1 = (CELL * (left + 1 + x + window[0] / 2) - window[2] / 2) * step

@@ -4,6 +4,7 @@ Neighbouring windows read neighbouring entries of an integral image, so a rectan
 is four loads. Scattered windows are first copied side by side into a *batch*, where the same holds.
 
 Sums are 16 bits wide, and exact: a rectangle whose sum could overflow comes cut into several *terms*.
+Most features have whole weights and a value that fits 16 bits too. These are *narrow*, and need no cuts.
 """
 
 from typing import Any, NamedTuple
@@ -12,21 +13,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightd.pipeline.detection.haar.kernels.integrals import LANES, Integrals, offset
-from sightd.pipeline.detection.haar.kernels.simd import interleave
-from sightd.pipeline.simd.jit import inlined, kernel
-from sightd.pipeline.simd.vector import Vector, bits, convert, join, lane, load, square_root, store
+from sightd.pipeline.simd.jit import inlined, kernel, uncounted
+from sightd.pipeline.simd.target import SHORTS
+from sightd.pipeline.simd.transpose import transpose
+from sightd.pipeline.simd.vector import (
+    Vector,
+    bits,
+    convert,
+    every,
+    join,
+    lane,
+    load,
+    reinterpret,
+    square_root,
+    store,
+)
 
-NODE = np.dtype([("end", "u4"), ("split", "f4"), ("gain", "i4"), ("branch", "u4")], align=True)
+NODE = np.dtype(
+    [
+        ("end", "u4"),
+        ("split", "f4"),
+        ("gain", "i4"),
+        ("branch", "u1"),
+        ("children", "u1"),
+        ("is_narrow", "?"),
+    ],
+    align=True,
+)
+CORNERS = np.dtype([(name, "u4") for name in ("top_left", "top_right", "bottom_left", "bottom_right")])
 STAGE = np.dtype(
     [
         ("end", "u4"),
         ("threshold", "i4"),
         ("min_lanes", "u1"),
         ("min_lanes_in_place", "u1"),
-        ("has_branches", "?"),
     ],
     align=True,
 )
+
+FEATURE_SCALE = 1 << 16
+"""Of `scaled_feature`, and so of the splits."""
 
 FLAT = 10
 """OpenCV skips a window whose standard deviation is no more than this."""
@@ -45,22 +71,26 @@ class PackedHaar(NamedTuple):
     """1, or 2 with tilted features."""
     corners: NDArray[np.int32]
     """(3, 4 * terms): x, y and plane, for the terms of those stages that may run in place."""
-    in_batch: NDArray[np.uint32]
-    """(terms, 4): where the corners lie in a batch, which is (planes, height + 1, width + 1, LANES)."""
+    in_batch: NDArray[Any]
+    """(terms,): where the `CORNERS` lie in a batch, which is (planes, height + 1, width + 1, LANES)."""
     weights: NDArray[np.float32]
     """(terms,)"""
+    narrow_weights: NDArray[np.uint16]
+    """(terms,): the same modulo 2**16, for narrow features."""
     nodes: NDArray[Any]
     """A window's score grows by `gain` if it is on the node's `branch` and its feature is below the split.
-    Branch 0 has all windows; 2n has those below the split of node n, and 2n + 1 those above it."""
+    Branch 0 has all windows. Unless `children` is 0, the node puts those of its windows that are below the
+    split on that branch, and the others on the next."""
     stages: NDArray[Any]
     """A window passes if its score reaches `threshold`. With fewer than `min_lanes` windows alive, it is
-    cheaper to queue them for a fuller batch. `has_branches` is set if a tree has several nodes."""
+    cheaper to queue them for a fuller batch."""
 
 
 @inlined
 def _box(plane: Vector, at: int, corners: Vector, row: np.uint64) -> Vector:
-    top = load(plane, at + corners[row, 0], LANES) - load(plane, at + corners[row, 1], LANES)
-    return top - (load(plane, at + corners[row, 2], LANES) - load(plane, at + corners[row, 3], LANES))
+    corner = corners[row]
+    top = load(plane, at + corner.top_left, LANES) - load(plane, at + corner.top_right, LANES)
+    return top - (load(plane, at + corner.bottom_left, LANES) - load(plane, at + corner.bottom_right, LANES))
 
 
 @inlined
@@ -69,7 +99,7 @@ def _term(packed: PackedHaar, sums: Vector, at: int, corners: Vector, term: int)
     return convert(_box(sums, at, corners, row), np.float32) * packed.weights[row]
 
 
-@inlined
+@uncounted
 def sum_terms(packed: PackedHaar, sums: Vector, at: int, corners: Vector, start: Any, end: int) -> Vector:
     """There are at least two terms, and seldom more than three."""
     value = _term(packed, sums, at, corners, start) + _term(packed, sums, at, corners, start + 1)
@@ -81,14 +111,41 @@ def sum_terms(packed: PackedHaar, sums: Vector, at: int, corners: Vector, start:
 
 
 @inlined
-def place_corners(corners: NDArray[np.int32], integrals: Integrals) -> NDArray[np.uint32]:
-    """Where corners lie in the integrals, four to a row."""
+def _narrow_term(packed: PackedHaar, sums: Vector, at: int, corners: Vector, term: int) -> Vector:
+    row = np.uint64(term)
+    return _box(sums, at, corners, row) * packed.narrow_weights[row]
+
+
+@inlined
+def evens_first(values: Vector) -> Vector:
+    return join(every(values, 2, 0), every(values, 2, 1))
+
+
+@uncounted
+def scaled_feature(
+    packed: PackedHaar, sums: Vector, at: int, corners: Vector, start: Any, node: Any
+) -> Vector:
+    """A node's feature times `FEATURE_SCALE`, in the order of `evens_first`: so it widens with no shuffle."""
+    if not node.is_narrow:
+        return evens_first(sum_terms(packed, sums, at, corners, start, node.end)) * FEATURE_SCALE
+    value = _narrow_term(packed, sums, at, corners, start) + _narrow_term(
+        packed, sums, at, corners, start + 1
+    )
+    if node.end > start + 2:
+        value += _narrow_term(packed, sums, at, corners, start + 2)
+    pairs = reinterpret(value, np.int32)
+    return convert(join(pairs << 16, pairs & -FEATURE_SCALE), np.float32)
+
+
+@inlined
+def place_corners(corners: NDArray[np.int32], integrals: Integrals) -> NDArray[Any]:
+    """Where each term's `CORNERS` lie in the integrals."""
     plane, stride = integrals.squares.size, integrals.squares.shape[1]
     offsets = np.empty(corners.shape[1], np.uint32)
     for index in range(len(offsets)):
         x, y = corners[0, index], corners[1, index]
         offsets[index] = corners[2, index] * plane + offset(x, y, stride, integrals.step)
-    return offsets.reshape(-1, 4)
+    return offsets.view(CORNERS)
 
 
 @inlined
@@ -108,30 +165,7 @@ def empty_batch(packed: PackedHaar) -> NDArray[np.uint16]:
     return memory[-np.int64(memory.ctypes.data) % 64 // 2 :]
 
 
-@inlined
-def _eight_columns(sums: Vector, offsets: Vector, window: int, at: int) -> Vector:
-    """Eight entries from every eighth window."""
-    near = join(load(sums, offsets[window] + at, 8), load(sums, offsets[window + 8] + at, 8))
-    return join(
-        near, join(load(sums, offsets[window + 16] + at, 8), load(sums, offsets[window + 24] + at, 8))
-    )
-
-
-@inlined
-def _transpose(sums: Vector, offsets: Vector, at: int, batch: Vector, to: int, apart: int) -> None:
-    """Copy eight entries of each window, from `at` past its offset, to eight vectors of the batch."""
-    a0, a1 = interleave(_eight_columns(sums, offsets, 0, at), _eight_columns(sums, offsets, 1, at), 1)
-    a2, a3 = interleave(_eight_columns(sums, offsets, 2, at), _eight_columns(sums, offsets, 3, at), 1)
-    a4, a5 = interleave(_eight_columns(sums, offsets, 4, at), _eight_columns(sums, offsets, 5, at), 1)
-    a6, a7 = interleave(_eight_columns(sums, offsets, 6, at), _eight_columns(sums, offsets, 7, at), 1)
-    (b0, b1), (b2, b3) = interleave(a0, a2, 2), interleave(a1, a3, 2)
-    (b4, b5), (b6, b7) = interleave(a4, a6, 2), interleave(a5, a7, 2)
-    columns = interleave(b0, b4, 4) + interleave(b1, b5, 4) + interleave(b2, b6, 4) + interleave(b3, b7, 4)
-    for column in range(8):
-        store(batch, to + column * apart, columns[column])
-
-
-@inlined
+@uncounted
 def fill_batch(packed: PackedHaar, integrals: Integrals, offsets: Vector, batch: Vector) -> None:
     """Copy windows into a batch. A row's last vectors spill into the next row, which is copied later."""
     sums, squares, step = integrals
@@ -141,7 +175,8 @@ def fill_batch(packed: PackedHaar, integrals: Integrals, offsets: Vector, batch:
             for block in range(0, packed.width + 1, 8 * step):
                 for x in range(block, block + step):
                     at = plane * squares.size + offset(x, y, stride, step)
-                    _transpose(sums, offsets, at, batch, to + x * LANES, step * LANES)
+                    for first in range(0, LANES, SHORTS):
+                        transpose(sums, offsets, first, at, batch, to + x * LANES + first, step * LANES)
             to += (packed.width + 1) * LANES
 
 

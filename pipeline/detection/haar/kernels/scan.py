@@ -9,18 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sightd.models.haar.model import MAX_TREE_NODES
 from sightd.pipeline.detection.haar.kernels.features import (
     PackedHaar,
     contrast_of,
     empty_batch,
+    evens_first,
     fill_batch,
     place_corners,
-    sum_terms,
+    scaled_feature,
 )
 from sightd.pipeline.detection.haar.kernels.integrals import LANES, Integrals
-from sightd.pipeline.detection.haar.kernels.simd import count_ones, mask_of
-from sightd.pipeline.simd.jit import inlined, kernel
-from sightd.pipeline.simd.vector import Vector, bits, lane, load, splat, where
+from sightd.pipeline.simd.integer import count_ones, lowest_one
+from sightd.pipeline.simd.jit import inlined, kernel, uncounted
+from sightd.pipeline.simd.vector import Vector, bits, lane, load, part, reinterpret, splat, store, where
 
 _QUEUED_WINDOW = np.dtype([("at", "i8"), ("contrast", "f4"), ("next", "i4")], align=True)
 
@@ -37,7 +39,7 @@ class _Queue(NamedTuple):
     """-1 ends a list. The last list has the windows that passed every stage."""
 
 
-@inlined
+@uncounted
 def _passing(
     packed: PackedHaar,
     stage: int,
@@ -47,21 +49,26 @@ def _passing(
     contrast: Vector,
     branches: Vector,
 ) -> int:
-    """The bits of the windows that pass a stage."""
-    gains, has_branches = splat(np.int32(0), LANES), packed.stages[stage].has_branches
+    """The bits of the windows that pass a stage. `contrast` is in the order of `evens_first`."""
+    gains = splat(np.int32(0), LANES)
     first = packed.stages[stage - 1].end
     term = packed.nodes[first - 1].end
     for index in range(np.uint64(first), np.uint64(packed.stages[stage].end)):
         node = packed.nodes[index]
-        below = sum_terms(packed, sums, at, corners, term, node.end) < contrast * node.split
+        feature = scaled_feature(packed, sums, at, corners, term, node)
         term = node.end
-        if has_branches:
-            here = branches[node.branch]
-            gained = here & bits(below)
-            branches[np.uint64(2 * index)], branches[np.uint64(2 * index + 1)] = gained, here ^ gained
-            below = mask_of(gained, LANES)
-        gains = where(below, gains + node.gain, gains)
-    return int(bits(gains >= packed.stages[stage].threshold))
+        # Masks are whole lanes here. Without AVX-512, booleans would be packed and unpacked at each `if`.
+        below = where(feature < contrast * node.split, np.int32(-1), np.int32(0))
+        if node.branch | node.children:
+            here = load(branches, LANES * node.branch, LANES)
+            below &= here
+            if node.children:
+                store(branches, LANES * node.children, below)
+                store(branches, LANES * (node.children + 1), here ^ below)
+        gains += below & node.gain
+    passing = where(gains >= packed.stages[stage].threshold, np.int32(-1), np.int32(0))
+    in_order = part(passing, 2, 0) & 0xFFFF | part(passing, 2, 1) << 16
+    return int(bits(reinterpret(in_order, np.int16) < 0))
 
 
 @inlined
@@ -81,11 +88,6 @@ def _skipped(rejected: int, carried: int) -> int:
 @inlined
 def _enqueue(queue: _Queue, window: int, stage: int) -> None:
     queue.windows[window].next, queue.heads[stage] = queue.heads[stage], window
-
-
-@inlined
-def _lowest(mask: int) -> int:
-    return int(count_ones((mask & -mask) - 1))
 
 
 @inlined
@@ -109,7 +111,7 @@ def _drain(packed: PackedHaar, integrals: Integrals, queue: _Queue, waiting: int
         waiting -= count
         fill_batch(packed, integrals, offsets, batch)
 
-        alive, stage, contrast = (1 << count) - 1, earliest, load(contrasts, 0, LANES)
+        alive, stage, contrast = (1 << count) - 1, earliest, evens_first(load(contrasts, 0, LANES))
         while alive and stage < done:
             alive &= _passing(packed, stage, batch, 0, packed.in_batch, contrast, branches)
             stage += 1
@@ -117,7 +119,7 @@ def _drain(packed: PackedHaar, integrals: Integrals, queue: _Queue, waiting: int
                 waiting += count_ones(alive)
                 break
         while alive:
-            _enqueue(queue, members[_lowest(alive)], stage)
+            _enqueue(queue, members[lowest_one(alive)], stage)
             alive &= alive - 1
 
 
@@ -132,8 +134,8 @@ def scan(
     sums, stride, step = integrals.sums, integrals.squares.shape[1], integrals.step
     corners, done = place_corners(packed.corners, integrals), len(packed.stages)
     queue = _Queue(np.empty(_QUEUE_LENGTH + LANES, _QUEUED_WINDOW), np.full(done + 1, -1, np.int32))
-    branches = np.empty(2 * len(packed.nodes), np.int64)
-    branches[0] = _ALL
+    branches = np.empty((2 * MAX_TREE_NODES + 1) * LANES, np.int32)
+    branches[:LANES] = -1
     hits = [0][:0]  # An empty list of integers. With a comprehension here, Numba miscompiles the loops below.
     queued = waiting = 0
     for row in range(rows):
@@ -144,7 +146,7 @@ def scan(
             alive &= _ALL >> max(column + LANES - columns, 0)
             skipped >>= LANES
             while alive:
-                passing = _passing(packed, stage, sums, at, corners, contrast, branches)
+                passing = _passing(packed, stage, sums, at, corners, evens_first(contrast), branches)
                 if stage == 1:
                     skipped = _skipped(alive & ~passing, skipped)
                     alive &= ~skipped
@@ -155,7 +157,7 @@ def scan(
                 waiting += count_ones(alive)
             while alive:
                 window = queue.windows[queued]
-                window.at, window.contrast = at + _lowest(alive), lane(contrast, _lowest(alive))
+                window.at, window.contrast = at + lowest_one(alive), lane(contrast, lowest_one(alive))
                 _enqueue(queue, queued, stage)
                 alive, queued = alive & (alive - 1), queued + 1
             if queued >= _QUEUE_LENGTH or (row == rows - 1 and column + LANES >= columns):

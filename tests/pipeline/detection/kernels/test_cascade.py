@@ -5,7 +5,8 @@ import pytest
 
 from sightd.models.cascade.trees import MAX_CELLS, MAX_LEAF, MAX_SCORE, SCORE_UNIT, Window
 from sightd.pipeline.detection.cascade.kernels.channels import TILE
-from sightd.pipeline.detection.cascade.kernels.scan import corners_of, measure
+from sightd.pipeline.detection.cascade.kernels.scan import measure
+from sightd.pipeline.detection.cascade.kernels.trees import corners_of
 from sightd.pipeline.detection.cascade.pyramid import Pyramid, scratch_tile
 from sightd.pipeline.detection.cascade.scanner import Scanner
 from sightd.pipeline.detections import SearchStats, whole_frame
@@ -69,6 +70,19 @@ def test_windows_rejected_at_any_tree_of_a_long_cascade(trees):
     regions = np.array([[0, 0, 170, 40, 25, 30], [60, 30, 75, 70, 25, 40]])
     hits, tested = check([random_trees(WIDE), cascade], clouds(170, 90), [regions[:1], regions])
     assert 20 < len(hits) < tested
+
+
+@pytest.mark.parametrize("window", [SMALLEST, TALL, WIDE], ids=["smallest", "tall", "wide"])
+def test_scattered_windows_that_last_for_hundreds_of_trees(window):
+    """They go on in batches, and some are rejected there."""
+    cascade = random_trees(window, 700)
+    cascade.rejection_thresholds[:] = -MAX_SCORE
+    cascade.rejection_thresholds[10] = 0
+    grey, regions = clouds(170, 90), [[[0, 0, 170, 90, window.height, 1.1 * window.height]]] * 2
+    early = Scanner([cascade.first(400)]).scan(Pyramid(grey), regions[:1], SearchStats())[0]
+    cascade.rejection_thresholds[399] = np.median(early[:, 4]) * SCORE_UNIT
+    hits, _ = check([random_trees(WIDE, 5), cascade], grey, np.array(regions))
+    assert len(hits) > len(early) / 3 > 20
 
 
 def test_a_long_cascade_can_pass_every_window_of_a_tile():

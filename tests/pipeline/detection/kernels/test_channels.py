@@ -21,6 +21,8 @@ from tests.support.model_samples import stripes
 CASES = {
     "one pixel": (clouds(1, 1), (1.0, 0.0, 0.0, 3, 3)),
     "past the border": (clouds(77, 101), (1.19, -12.0, -8.0, 23, 27)),
+    "far past each border": (clouds(41, 37), (1.7, -45.5, -38.25, 29, 26)),
+    "wholly above and right": (clouds(41, 37), (0.8, 90.0, -70.0, 6, 7)),
     "enlarged": (clouds(16, 193), (0.35, 2.5, 100.25, 7, 16)),
     "shrunk": (clouds(515, 300), (3.7, 0.0, 0.0, 33, 17)),
     "the widest tile": (clouds(1200, 80), (1.0, 0.0, 0.0, TILE, 17)),

@@ -103,6 +103,24 @@ def test_the_largest_window_is_summed_exactly_when_nearly_white(split, hits):
     assert len(scanned(HaarCascade("thing", 256, 256, (Stage((tree,), 0),)), grey, 1)) == hits
 
 
+@pytest.mark.parametrize("tilted", [False, True])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("length", [8, 9, 16, 17])
+def test_whole_weights_are_exact_on_either_side_of_what_fits_16_bits(length, sign, tilted):
+    outer = Rectangle(20, 0, 16, length, -sign)
+    features = [
+        Feature((outer, outer._replace(width=8, weight=2 * sign)), tilted),
+        Feature((outer, *[outer._replace(width=8, weight=sign)] * 2), tilted),
+    ]
+    grey = np.where(reference.covered(outer._replace(width=8), tilted, (40, 40)), 255, 0).astype(np.uint8)
+    grey.flags.writeable = False
+    for feature in features:
+        value = reference.feature_values(feature, grey.astype(int))
+        for split, hits in ((value - 0.001, 1), (value + 0.001, 0)):
+            cascade = HaarCascade("thing", 40, 40, (Stage((Node(feature, split, -1.0, 1.0),), 0),))
+            assert len(scanned(cascade, grey, 1)) == hits
+
+
 @pytest.mark.parametrize("min_neighbours", [1, 2, 3, 6])
 @pytest.mark.parametrize("count", [1, 2, 33, 700])
 def test_groups(count, min_neighbours):

@@ -194,7 +194,7 @@ def test_no_service_that_can_be_self_hosted_falls_back_to_its_public_one(host):
             for cut in range(url.count("/") - 1):
                 with suppress(ValueError):
                     service = load_service(AppriseTarget.parse(url.rsplit("/", cut)[0]).url)
-                    assert host.startswith(service.host or "?") or service.service_name == "CUPS", template
+                    assert host.startswith(service.host or "?") or values["schema"] == "cups", template
                     assert getattr(service, "mode", None) != "cloud", template
                     accepted += 1
     assert accepted or host == "nas:80x"

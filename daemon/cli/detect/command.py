@@ -61,6 +61,10 @@ def detect(
     draw: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Write annotated copies to this file or folder.")
     ] = None,
+    summary: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw each object's best picture and time on one image."),
+    ] = None,
     gallery: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Name what is found from this gallery.")
     ] = None,
@@ -73,10 +77,14 @@ def detect(
         from sightd.daemon.cli.detect.paths import list_files
         from sightd.daemon.cli.detect.runner import BatchDetector
         from sightd.daemon.cli.detect.settings import DetectOptions, load_pipeline
+        from sightd.daemon.cli.detect.summary import check_summary, write_summary
+        from sightd.pipeline.contact_sheet import ContactSheet
         from sightd.pipeline.images import is_image
 
         cv2.setNumThreads(1)
         files = list_files(inputs, draw)
+        if summary:
+            check_summary(summary, files)
         paths = [file.input for file in files]
         printer = PRINTERS[output_format](paths)
         options = DetectOptions(
@@ -91,7 +99,8 @@ def detect(
         pipeline = load_pipeline(options, config, camera)
         if all(each.role == "motion" for each in pipeline.detector.models) and all(map(is_image, paths)):
             raise SightdError("motion finds nothing in single images; give a video, or another --model")
-        batch = BatchDetector(pipeline, threads or CORES)
+        sheet = ContactSheet()
+        batch = BatchDetector(pipeline, threads or CORES, sheet if summary else None)
 
     printer.start([*map(str, paths), *pipeline.names()])
     has_failed = False
@@ -101,6 +110,8 @@ def detect(
             has_failed = True
         else:
             printer.print(result)
+    if summary:
+        write_summary(summary, sheet, has_failed)
     raise typer.Exit(has_failed)
 
 

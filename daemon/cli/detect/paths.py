@@ -37,10 +37,10 @@ def list_files(inputs: Sequence[Path], draw: Path | None) -> list[FileJob]:
         return [FileJob(each.path, None) for each in found]
     if draw.suffix.lower() in MEDIA_SUFFIXES and not os.path.isdir(draw):  # noqa: PTH112
         jobs = [_draw_to_file(found, draw)]
-        _check_writable(draw.parent, draw)
+        check_writable(draw.parent, draw)
     else:
         jobs = list(_draw_to_folder(found, draw))
-        _check_writable(draw, draw)
+        check_writable(draw, draw)
     real_inputs = {os.path.realpath(each.path) for each in found}
     for job in jobs:
         if job.output and os.path.realpath(job.output) in real_inputs:
@@ -96,13 +96,13 @@ def _draw_to_folder(found: Sequence[_Input], folder: Path) -> Iterator[FileJob]:
         yield FileJob(path, output)
 
 
-def _check_writable(folder: Path, draw: Path) -> None:
+def check_writable(folder: Path, output: Path) -> None:
     """One error before any work, instead of one for each file. The folder need not exist yet."""
     existing = next(filter(os.path.exists, (folder, *folder.absolute().parents)))
     if not existing.is_dir():
-        raise SightdError(f"cannot write {draw}: {existing} is not a folder")
+        raise SightdError(f"cannot write {output}: {existing} is not a folder")
     if not os.access(existing, os.W_OK | os.X_OK):
         is_read_only = os.statvfs(existing).f_flag & os.ST_RDONLY
         raise SightdError(
-            f"cannot write {draw}: {os.strerror(errno.EROFS if is_read_only else errno.EACCES)}"
+            f"cannot write {output}: {os.strerror(errno.EROFS if is_read_only else errno.EACCES)}"
         )

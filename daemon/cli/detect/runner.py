@@ -19,6 +19,7 @@ from sightd.daemon.cli.detect.settings import Pipeline
 from sightd.daemon.cli.detect.writers import VideoWriter, write_image
 from sightd.models.errors import SightdError
 from sightd.pipeline.boxes import centres
+from sightd.pipeline.contact_sheet import ContactSheet
 from sightd.pipeline.detections import Detections, Image
 from sightd.pipeline.drawing import draw_detections, draw_places
 from sightd.pipeline.images import is_image, read_image
@@ -47,9 +48,10 @@ class FrameReport(NamedTuple):
 
 
 class BatchDetector:
-    def __init__(self, pipeline: Pipeline, threads: int) -> None:
+    def __init__(self, pipeline: Pipeline, threads: int, sheet: ContactSheet | None = None) -> None:
         self._detector, self._settings, self._recogniser = pipeline
         self._threads = threads
+        self._sheet = sheet
         self._first_frame = Lock()
         self._detector.warm_up()
 
@@ -103,6 +105,8 @@ class BatchDetector:
                 )
                 for _, state in result.changes:
                     crossings.update((each["line"], each["direction"]) for each in state["crossed"])
+                if self._sheet:
+                    self._sheet.add(file.input, frame, result)
                 if writer:
                     writer.write(
                         self._annotate(frame.colour(), result.detections, frame.source_scale), frame.time

@@ -222,6 +222,7 @@ class Daemon:
             self._finetune,
             self._alerts,
             worker_count=lambda: len(self._pool.ready()),
+            clip_status=lambda: self._clips.status() if self._clips else None,
             count_exception=self.metrics.errors.labels("page").inc,
         )
         return PageServer(settings, services)

@@ -4,21 +4,21 @@ import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 _HEADER_BYTES = 1024
 _MATRIX_BYTES = 36
 
 
-def top_level_boxes(path: Path) -> Iterator[tuple[bytes, int]]:
+def top_level_boxes(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
     """The type of each whole box, and where it ends."""
-    position, file_size = 0, path.stat().st_size
-    with path.open("rb") as file:
-        while len(header := os.pread(file.fileno(), 8, position)) == 8:
-            size, kind = struct.unpack(">I4s", header)
-            position += size
-            if size < 8 or position > file_size:
-                return
-            yield kind, position
+    position, file_size = 0, file.seek(0, os.SEEK_END)
+    while file.seek(position) + 8 <= file_size:
+        size, kind = struct.unpack(">I4s", file.read(8))
+        position += size
+        if size < 8 or position > file_size:
+            return
+        yield kind, position
 
 
 def track_matrix(path: Path) -> bytes:

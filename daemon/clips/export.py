@@ -4,24 +4,20 @@ import math
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
 
-from sightd.daemon.clips.boxes import track_matrix
-from sightd.daemon.clips.encoder import TIME_BASE, H264Encoder
-from sightd.daemon.clips.library import MAX_JOINED_GAP_S, Clip, Segment
+from sightd.daemon.clips.encoder import TIME_BASE
+from sightd.daemon.clips.index import SegmentIndex, opened, read_indexes
+from sightd.daemon.clips.library import MAX_JOINED_GAP_S, Clip
 from sightd.daemon.clips.muxer import SEEKABLE, Mp4Writer
 from sightd.daemon.clips.packets import ClipPacket
+from sightd.daemon.clips.transcoder import Transcoder
 from sightd.models.errors import SightdError
-from sightd.pipeline.pixels import Orientation
-from sightd.pipeline.video import Frame, VideoDecoder, open_container
-
-MAX_CONVERTED_SIDE = 1080
-"""The shorter one."""
 
 
 class ExportedClip(NamedTuple):
@@ -30,16 +26,6 @@ class ExportedClip(NamedTuple):
     """The Unix time of its first frame: the last keyframe before the clip's start."""
     duration: float
     codec: str
-
-
-class _Part(NamedTuple):
-    """A segment that can be read."""
-
-    segment: Segment
-    codec: str
-    video_format: tuple[object, ...]
-    audio_format: tuple[object, ...] | None
-    has_b_frames: bool
 
 
 def needs_encoding(clip: Clip) -> bool:
@@ -65,16 +51,14 @@ def export_clip(clip: Clip, path: Path, *, convert: bool = False) -> ExportedCli
     return ExportedClip(path, start, duration, "h264" if convert else parts[0].codec)
 
 
-def _write(clip: Clip, parts: list[_Part], path: Path, convert: bool) -> tuple[float, float]:
+def _write(clip: Clip, parts: list[SegmentIndex], path: Path, convert: bool) -> tuple[float, float]:
     """Returns the Unix time of the first frame, and the duration."""
     with_audio = next((part for part in parts if part.audio_format), parts[0])
-    with _opened(parts[0].segment) as first, _opened(with_audio.segment) as sound:
-        transcoder = _Transcoder(first) if convert else None
+    with opened(parts[0].segment) as first, opened(with_audio.segment) as sound:
+        transcoder = _Converter(first, parts[0].segment.start) if convert else None
         video = transcoder.stream if transcoder else first.streams.video[0]
         has_b_frames = not convert and any(part.has_b_frames for part in parts)
         writer = Mp4Writer(path, SEEKABLE, video, next(iter(sound.streams.audio), None), has_b_frames)
-        if not transcoder and video.sample_aspect_ratio:  # the container's, which a template leaves out
-            writer.video.codec_context.sample_aspect_ratio = video.sample_aspect_ratio
     start = None
     try:
         for packet in _joined(clip, parts, with_audio.audio_format, transcoder):
@@ -90,7 +74,7 @@ def _write(clip: Clip, parts: list[_Part], path: Path, convert: bool) -> tuple[f
 
 
 def _joined(
-    clip: Clip, parts: list[_Part], audio_format: object, transcoder: "_Transcoder | None"
+    clip: Clip, parts: list[SegmentIndex], audio_format: object, transcoder: "_Converter | None"
 ) -> Iterator[ClipPacket]:
     """The packets of all parts on one timeline, which starts at their Unix time."""
     removed = 0.0
@@ -98,7 +82,7 @@ def _joined(
         gap = part.segment.start - previous.segment.end if previous else 0
         if not -0.01 < gap < MAX_JOINED_GAP_S:  # a time without video is cut out
             removed += gap
-        with _opened(part.segment) as container:
+        with opened(part.segment) as container:
             packets = (
                 packet._replace(time=packet.time - removed)
                 for packet in _packets(container, part.segment.start, clip, is_first=not previous)
@@ -135,82 +119,38 @@ def _packets(container: InputContainer, origin: float, clip: Clip, *, is_first: 
         yield from lead_in
 
 
-class _Transcoder:
-    """To upright H.264 that any browser plays, at the size of the clip's first segment."""
+class _Converter:
+    """For the packets of several segments, whose formats may differ."""
 
-    def __init__(self, first: InputContainer) -> None:
-        decoder = VideoDecoder(first, "the clip")
-        pixel_aspect = float(decoder.stream.sample_aspect_ratio or 1)
-        width = decoder.codec.width * max(pixel_aspect, 1)
-        height = decoder.codec.height / min(pixel_aspect, 1)
-        picture = next(first.decode(video=0), None)
-        if picture and Orientation.of(picture).transpose:
-            width, height = height, width
-        scale = min(MAX_CONVERTED_SIDE / min(width, height), 1)
-        self._encoder = H264Encoder(width * scale, height * scale, "veryfast")
-        self.stream = self._encoder.stream
-        self._decoder = decoder
+    def __init__(self, first: InputContainer, origin: float) -> None:
+        self._transcoder, self._origin = Transcoder(first, "veryfast"), origin
+        self.stream = self._transcoder.stream
         self._format: tuple[object, ...] = ()
-        self._origin: float | None = None
+        self._has_started = False
 
     def encode(
-        self, part: _Part, container: InputContainer, packets: Iterator[ClipPacket]
+        self, part: SegmentIndex, container: InputContainer, packets: Iterator[ClipPacket]
     ) -> Iterator[ClipPacket]:
         # With open GOPs, a segment's first frames refer to the segment before it.
         if part.video_format != self._format:
-            yield from self.flush()
-            self._decoder, self._format = VideoDecoder(container, "the clip"), part.video_format
+            self._format = part.video_format
+            yield from self._timed(self._transcoder.switch_to(container))
         for packet in packets:
             if not packet.is_audio:
-                compressed = av.Packet(packet.data)
-                compressed.pts = round(packet.time / TIME_BASE)
-                yield from self._encode(self._decoder.decode(compressed))
-            elif self._origin is not None:
+                yield from self._timed(self._transcoder.convert(packet.data, packet.time - self._origin))
+            elif self._has_started:
                 yield packet
 
     def flush(self) -> Iterator[ClipPacket]:
-        return self._encode(self._decoder.decode(av.Packet()) if self._format else None)
+        return self._timed(self._transcoder.flush())
 
-    def _encode(self, pictures: list[av.VideoFrame] | None) -> Iterator[ClipPacket]:
-        for picture in pictures or ():
-            time = float((picture.pts or 0) * TIME_BASE)
-            if self._origin is None:
-                self._origin = time
-            for each in self._encoder.encode(_upright(picture), time - self._origin):
-                yield ClipPacket(bytes(each), time, each.is_keyframe)
+    def _timed(self, packets: Iterator["av.Packet[Any]"]) -> Iterator[ClipPacket]:
+        for each in packets:
+            self._has_started = True
+            yield ClipPacket(bytes(each), self._origin + float((each.pts or 0) * TIME_BASE), each.is_keyframe)
 
 
-def _upright(picture: av.VideoFrame) -> av.VideoFrame:
-    if not any(Orientation.of(picture)):
-        return picture
-    return av.VideoFrame.from_ndarray(Frame(0, 0, picture).colour(), "bgr24")
-
-
-def _parts(clip: Clip) -> list[_Part]:
-    parts = []
-    for segment in clip.segments:
-        try:
-            with _opened(segment) as container:
-                matrix = track_matrix(segment.current_path())
-                video = container.streams.video[0].codec_context
-                audio = next((track.codec_context for track in container.streams.audio), None)
-                codec = video.codec.canonical_name
-                video_format = codec, video.width, video.height, video.extradata, matrix
-                audio_format = (audio.name, audio.sample_rate, audio.extradata) if audio else None
-                parts.append(_Part(segment, codec, video_format, audio_format, _has_b_frames(container)))
-        except (av.FFmpegError, OSError, IndexError, StopIteration):
-            continue  # deleted by retention, or with no whole fragment yet
-    if not parts:
-        raise SightdError("the video of that time cannot be read")
-    return parts
-
-
-def _has_b_frames(container: InputContainer) -> bool:
-    first = next(container.demux(video=0))
-    return first.pts != first.dts
-
-
-@contextmanager
-def _opened(segment: Segment) -> Iterator[InputContainer]:
-    with open_container(f"file:{segment.current_path()}", format="mp4") as container:
-        yield container
+def _parts(clip: Clip) -> list[SegmentIndex]:
+    if parts := list(read_indexes(clip.segments)):
+        return parts
+    raise SightdError("the video of that time cannot be read")

@@ -82,11 +82,12 @@ class ClipLibrary:
         self.exports_folder = self.folder / ".exports"
         self.margins_file = self.folder / "margins.json"
 
-    def for_object(self, event: Mapping[str, Any]) -> Clip | None:
+    def for_object(self, event: Mapping[str, Any], until: float = math.inf) -> Clip | None:
         """`event` is the object's latest. One that is still in view gets its video so far."""
-        clip = self.find(camera_of(event), *self.object_span(event))
+        start, end = self.object_span(event)
+        clip = self.find(camera_of(event), start, min(end, until))
         # The margins alone may touch another object's video.
-        return clip if clip and clip.end > event["start_time"] else None
+        return clip if clip and max(each.end for each in clip.segments) > event["start_time"] else None
 
     def object_span(self, event: Mapping[str, Any]) -> Span:
         """The time that an object's clip covers."""
@@ -103,7 +104,7 @@ class ClipLibrary:
         return start - DETECTION_DELAY_S - margins.before, end + margins.after
 
     def find(self, camera: str, start: float, end: float) -> Clip | None:
-        segments = tuple(self.segments(camera, start, end))
+        segments = tuple(self.segments(camera, start, end)) if start < end else ()
         if not segments:
             return None
         last = max(segments, key=lambda segment: segment.end)
@@ -131,6 +132,15 @@ class ClipLibrary:
             return None
         whole = self.spans(camera, closest[0] - _DAY_S, closest[1] + _DAY_S)  # `reach` may have cut it
         return next((span for span in whole if span[1] >= closest[1]), closest)
+
+    def next_start(self, camera: str, moment: float) -> float | None:
+        """When the first segment after a Unix time starts."""
+        days = _names(self.folder / camera) if camera in self.cameras() else []
+        for day in days:
+            starts = (start for start, _, _ in list_day(self.folder / camera / day) if start > moment)
+            if day >= _day(moment) and (first := min(starts, default=None)):
+                return first
+        return None
 
     def cameras(self) -> list[str]:
         return [name for name in _names(self.folder) if (self.folder / name).is_dir() and name[0] != "."]

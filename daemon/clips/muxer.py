@@ -37,11 +37,8 @@ class Mp4Writer:
         has_b_frames: bool,
     ) -> None:
         self._container = av.open(f"file:{path}", "w", format="mp4", container_options=options)
-        self.video = self._container.add_stream_from_template(video, opaque=True)
+        self.video = add_video_track(self._container, video)
         """Its codec parameters may be changed until the first packet is written."""
-        self.video.time_base = TIME_BASE
-        if self.video.codec_context.codec.canonical_name == "hevc":
-            self.video.codec_context.codec_tag = "hvc1"  # the only one that Apple's players accept
         self.audio = audio and self._container.add_stream_from_template(audio, opaque=True)
         self._origin: float | None = None
         self._last_pts = 0
@@ -89,6 +86,16 @@ class Mp4Writer:
             output = _packet(data, self.audio, Fraction(1, rate), pts, pts)
             output.is_keyframe = True
             self._container.mux_one(output)
+
+
+def add_video_track(container: av.container.OutputContainer, template: av.VideoStream) -> av.VideoStream:
+    track = container.add_stream_from_template(template, opaque=True)
+    track.time_base = TIME_BASE
+    if track.codec_context.codec.canonical_name == "hevc":
+        track.codec_context.codec_tag = "hvc1"  # the only one that Apple's players accept
+    if isinstance(template.container, av.container.InputContainer) and template.sample_aspect_ratio:
+        track.codec_context.sample_aspect_ratio = template.sample_aspect_ratio  # the file's, not the codec's
+    return track
 
 
 def _packet(data: bytes, stream: Any, time_base: Fraction, pts: int, dts: int) -> "av.Packet[Any]":

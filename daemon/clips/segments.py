@@ -1,7 +1,6 @@
 """Writes a camera's packets to segment files, and finishes the files that a crash has left."""
 
 import math
-import os
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -201,8 +200,8 @@ class SegmentWriter:
 def recover(segment: Segment) -> None:
     """Cut an unfinished segment after its last whole fragment and finish it, or delete it if none plays."""
     try:
-        ends = (end for kind, end in top_level_boxes(segment.path) if kind == b"mdat")
-        os.truncate(segment.path, max(ends, default=0))
+        with segment.path.open("r+b") as file:
+            file.truncate(max((end for kind, end in top_level_boxes(file) if kind == b"mdat"), default=0))
         with open_container(f"file:{segment.path}", format="mp4") as container:
             duration = max(
                 float((packet.pts + (packet.duration or 0)) * packet.time_base)

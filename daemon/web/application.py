@@ -17,6 +17,7 @@ from sightd.daemon.web.routes import (
     rules,
     shapes,
     status,
+    timeline,
     tokens,
 )
 from sightd.daemon.web.routing import PREFIX, VIEWER, new_router
@@ -30,6 +31,7 @@ ROUTERS = (
     learning.router,
     objects.router,
     clips.router,
+    timeline.router,
     counts.router,
     events.router,
     rules.router,

@@ -13,6 +13,7 @@ from starlette.requests import HTTPConnection
 
 from sightd.daemon.cameras.camera import Camera
 from sightd.daemon.cameras.registry import CameraRegistry
+from sightd.daemon.clips.service import ClipStatus
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.finetune.service import FinetuneService
 from sightd.daemon.sinks.alerts.service import AlertService
@@ -48,6 +49,7 @@ class PageServices:
     finetuning: FinetuneService
     alerts: AlertService
     worker_count: Callable[[], int]
+    clip_status: Callable[[], ClipStatus | None]
     count_exception: Callable[[], None]
     disk: DiskExecutor = field(default_factory=DiskExecutor)
     cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)

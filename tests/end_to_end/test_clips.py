@@ -9,10 +9,9 @@ import pytest
 
 from sightd.daemon.clips.library import ClipLibrary
 from sightd.pipeline.video import read_video
-from tests.support.clips import assert_plays, pacing, scene, store_clip, write_clip
+from tests.support.clips import B_FRAMES, assert_plays, pacing, scene, store_clip, write_clip
 from tests.support.servers import sightd
 
-B_FRAMES = {"preset": "veryfast", "x264-params": "scenecut=0:bframes=3:b-adapt=0"}
 CONFIG = "min_size = 80\nworkers.count = 1\nclips = {{ before = 2, after = 1 }}\n[cameras.door]\n{}"
 
 

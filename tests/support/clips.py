@@ -27,6 +27,8 @@ ENCODER_OPTIONS = {
     "libx265": {"preset": "ultrafast", "x265-params": "log-level=none:scenecut=0:bframes=0:pools=none"},
     "mjpeg": {"huffman": "default", "force_duplicated_matrix": "1", "qmax": "4", "threads": "1"},
 }
+B_FRAMES = {"preset": "veryfast", "x264-params": "scenecut=0:bframes=3:b-adapt=0:b-pyramid=normal"}
+OPEN_GOP = {"preset": "ultrafast", "x265-params": "log-level=none:scenecut=0:bframes=3:pools=none"}
 
 
 @cache
@@ -52,6 +54,16 @@ def scene(x=None, size=(320, 240)):
 def pacing(size=(320, 240)):
     """Four seconds of walking to and fro, which loop without a jump."""
     return [scene(110 + 5 * abs(20 - step), size) for step in range(40)]
+
+
+def counting(count, first=0, size=(64, 48)):
+    """Images of eight bars, which give their number in binary."""
+    rows = 255 * np.unpackbits(np.arange(first, first + count, dtype=np.uint8)[:, None], axis=1)
+    return [cv2.resize(np.dstack([row] * 3), size, interpolation=cv2.INTER_NEAREST) for row in rows]
+
+
+def numbers(path):
+    return [int(np.packbits(cv2.resize(frame.luma, (8, 1)) > 128)[0]) for frame in read_video(path)]
 
 
 def write_clip(path, images, codec="libx264", gop=10, lose=(), garble=(), options=None):

@@ -103,6 +103,7 @@ class SeenObject(BaseModel):
     scene: Image | None
     alerts: list[str]
     mark: Mark | None
+    kept: bool
     expired: bool
 
 
@@ -222,6 +223,7 @@ def _describe(record: ObjectRecord, daemon: PageServices, names_by_source: dict[
             "scene": _image(event["id"], "scene", record["scene"]),
             "alerts": record["rules"],
             "mark": {True: "right", False: "wrong", None: None}[record["right"]],
+            "kept": record["kept"],
             "expired": record["expired"],
         }
     )

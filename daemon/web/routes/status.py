@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from sightd.daemon.cameras.camera import Camera, CameraState
 from sightd.daemon.cameras.saved_shapes import Shapes
+from sightd.daemon.clips.service import ClipStatus
 from sightd.daemon.sinks.alerts.service import DeliverySummary
 from sightd.daemon.web.routes.learning import Learning, LearningState
 from sightd.daemon.web.routing import VIEWER, new_router
@@ -48,6 +49,8 @@ class Status(BaseModel):
     workers: int
     storage_error: str | None
     alerts: DeliverySummary
+    clips: ClipStatus | None
+    """Null while recording is off."""
 
 
 @router.get("/status", openapi_extra=VIEWER, response_model_exclude_unset=True)
@@ -63,6 +66,7 @@ async def get_status(daemon: Services) -> Status:
         workers=daemon.worker_count(),
         storage_error=daemon.bus.status()["error"],
         alerts=daemon.alerts.summary(),
+        clips=daemon.clip_status(),
     )
 
 

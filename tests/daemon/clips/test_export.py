@@ -7,7 +7,6 @@ import time
 from functools import partial
 
 import av
-import cv2
 import numpy as np
 import pytest
 
@@ -17,22 +16,20 @@ from sightd.daemon.clips.exports import ClipExports
 from sightd.daemon.clips.library import ClipLibrary, Segment
 from sightd.models.errors import SightdError
 from sightd.pipeline.video import read_video
-from tests.support.clips import ENCODER_OPTIONS, VIDEO_FIXTURES, assert_plays, store_clip, write_clip
+from tests.support.clips import (
+    B_FRAMES,
+    ENCODER_OPTIONS,
+    OPEN_GOP,
+    VIDEO_FIXTURES,
+    assert_plays,
+    counting,
+    numbers,
+    store_clip,
+    write_clip,
+)
 from tests.support.servers import need
 
 START = 1_800_000_000
-B_FRAMES = {"preset": "veryfast", "x264-params": "scenecut=0:bframes=3:b-adapt=0:b-pyramid=normal"}
-OPEN_GOP = {"preset": "ultrafast", "x265-params": "log-level=none:scenecut=0:bframes=3:pools=none"}
-
-
-def counting(count, first=0, size=(64, 48)):
-    """Images of eight bars, which give their number in binary."""
-    rows = 255 * np.unpackbits(np.arange(first, first + count, dtype=np.uint8)[:, None], axis=1)
-    return [cv2.resize(np.dstack([row] * 3), size, interpolation=cv2.INTER_NEAREST) for row in rows]
-
-
-def numbers(path):
-    return [int(np.packbits(cv2.resize(frame.luma, (8, 1)) > 128)[0]) for frame in read_video(path)]
 
 
 def export(folder, start=0, end=math.inf, **options):

@@ -18,6 +18,13 @@ const PATHS = {
   plus: "M12 5v14M5 12h14",
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   play: "M8 5l11 7-11 7z",
+  pause: "M8 5v14M16 5v14",
+  previous: "M6 5v14M19 5l-9 7 9 7z",
+  next: "M18 5v14M5 5l9 7-9 7z",
+  sound: "M4 9h4l5-4v14l-5-4H4zM17 8c2 2 2 6 0 8",
+  enlarge: "M4 9V4h5M15 4h5v5M20 15v5h-5M9 20H4v-5",
+  keep: "M6 4h12v17l-6-5-6 5z",
+  timeline: "M3 9h18v6H3zM12 4v16",
 };
 
 /** @param {string} name */

@@ -79,7 +79,7 @@
  * @property {number} time
  * @property {CameraStatus[]} cameras
  * @property {{failing_since: number | null, waiting: number, failing: string[], warnings: string[]}} [alerts]
- * @property {{error: string | null, warnings: string[], days_that_fit: number | null} | null} [clips]
+ * @property {{error: string | null, warnings: string[], days_that_fit: number | null, continuous_days: number} | null} [clips]
  * @property {string[]} [config_warnings]
  * @property {number} workers
  * @property {string | null} storage_error
@@ -106,6 +106,7 @@
  * @property {StoredImage | null} scene
  * @property {string[]} alerts
  * @property {Mark} mark
+ * @property {boolean} kept
  * @property {boolean} expired Retention has removed it from the event log; only its mark is left.
  */
 

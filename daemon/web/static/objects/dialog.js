@@ -6,10 +6,11 @@ import { arrange, fill, h, setText, whenChanged } from "../core/dom.js";
 import { duration, percent } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { modal } from "../core/modal.js";
-import { idFrom, navigate, remember } from "../core/router.js";
-import { isConnected, onStatus } from "../core/status.js";
+import { href, idFrom, navigate, remember } from "../core/router.js";
+import { isConnected, onStatus, status } from "../core/status.js";
 import { renewable, repeat } from "../core/tasks.js";
 import { ClipPlayer } from "./clip-player.js";
+import { KeepButton } from "./keep.js";
 import { MarkButtons, marksVersion } from "./marks.js";
 import { isEndUnknown, isInView, secondsInZone, secondsPresent } from "./presence.js";
 import { StoredImageView } from "./stored-image.js";
@@ -64,6 +65,9 @@ class Details {
   #actions = h("div", "actions");
   #markError = h("p", { className: "error", role: "alert" });
   #marks = new MarkButtons((message) => setText(this.#markError, message));
+  #keep = new KeepButton((message) => setText(this.#markError, message));
+  #timeline = h("a", "button", icon("timeline"), "Timeline");
+  #noClip = "";
   /** @type {ClipPlayer | undefined} */
   #player;
   /** @type {TrackedObject | undefined} */
@@ -105,7 +109,8 @@ class Details {
 
   /** @param {number} id */
   async #lookForClip(id) {
-    const { exists } = await get(`objects/${id}/clip`, this.#signal);
+    const { exists, reason } = await get(`objects/${id}/clip`, this.#signal);
+    this.#noClip = reason && status.clips ? `None: ${reason}` : "";
     if (exists) this.#player = new ClipPlayer(id, this.#signal);
   }
 
@@ -124,11 +129,17 @@ class Details {
       isScene: object.scene !== null,
     });
     this.#marks.update(object);
-    this.#drawFacts(factsOf(object));
+    this.#keep.update(object);
+    this.#timeline.href = href("timeline", { camera: object.camera, time: String(object.start_time - 2) });
+    this.#drawFacts([...factsOf(object), ...(this.#noClip ? [["Video", this.#noClip]] : [])]);
     const player = this.#player;
     if (player) arrange(this.#enlarge, [this.#scene.element]);
     arrange(this.#media, player ? [player.element, this.#enlarge] : [this.#scene.element]);
-    arrange(this.#actions, player ? [this.#marks.element, player.download] : [this.#marks.element]);
+    arrange(this.#actions, [
+      this.#marks.element,
+      this.#keep.element,
+      ...(player ? [player.download, this.#timeline] : []),
+    ]);
   }
 
   #drawFacts = whenChanged((/** @type {string[][]} */ facts) => {

@@ -1,5 +1,6 @@
 // Every view, by its name in the address, and the tabs that lead to them.
 
+import { timelineView } from "../timeline/view.js";
 import { alertsView } from "./alerts.js";
 import { countsView } from "./counts.js";
 import { liveView } from "./live.js";
@@ -19,13 +20,21 @@ import { teachView } from "./teach.js";
  */
 
 /** @type {Record<string, string>} */
-export const TABS = { live: "Live", review: "Review", counts: "Counts", alerts: "Alerts", setup: "Set up" };
+export const TABS = {
+  live: "Live",
+  review: "Review",
+  timeline: "Timeline",
+  counts: "Counts",
+  alerts: "Alerts",
+  setup: "Set up",
+};
 
 /** @type {Map<string, ViewEntry>} */
 export const VIEWS = new Map([
   ["live", { title: "Live", tab: "live", create: liveView }],
   ["review", { title: "Objects", tab: "review", create: reviewView, isSection: true }],
   ["teach", { title: "Teach", tab: "review", create: teachView, isSection: true, needsAdmin: true }],
+  ["timeline", { title: "Timeline", tab: "timeline", create: timelineView }],
   ["counts", { title: "Counts", tab: "counts", create: countsView }],
   ["alerts", { title: "Alerts", tab: "alerts", create: alertsView, needsAdmin: true }],
   ["setup", { title: "Zones", tab: "setup", create: setupView, needsAdmin: true }],

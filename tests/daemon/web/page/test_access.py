@@ -32,7 +32,7 @@ def test_no_request_can_name_a_file(site):
     segment = next((site.state_dir / "clips" / "shop").rglob("*.mp4"))
     for name in "..%2Fserver.py", "..%2F..%2Fpage.token", "%2Fetc%2Fpasswd", str(segment).replace("/", "%2F"):
         assert fetch(f"{site.link}static/{name}").status == 404
-        assert fetch(f"{site.link}api/v1/{OBJECT}/clip/files/{name}").status == 404
+        assert fetch(f"{site.link}api/v1/cameras/{name}/clip.mp4?since=0").status == 404
 
 
 def test_another_origin_is_refused_even_with_the_token(site):

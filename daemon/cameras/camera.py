@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from sightd.daemon.cameras.aspect import aspect_advice, likely_aspect
 from sightd.daemon.cameras.capture import Capture, CapturedFrame
 from sightd.daemon.cameras.connection import Connection
-from sightd.daemon.cameras.http_video import STALLED
+from sightd.daemon.cameras.http_client import STALLED
 from sightd.daemon.cameras.reader import SourceReader
 from sightd.daemon.cameras.recording import Recording
 from sightd.daemon.cameras.spec import CameraSpec

@@ -10,7 +10,8 @@ from typing import Any, Self
 import av
 from av.container import InputContainer
 
-from sightd.daemon.cameras.http_video import STALLED, HttpVideo
+from sightd.daemon.cameras.http_client import STALLED
+from sightd.daemon.cameras.http_video import HttpVideo
 from sightd.daemon.cameras.rtsp import open_rtsp
 from sightd.daemon.cameras.sources import Source
 from sightd.daemon.cameras.timing import CLOCK_JUMP_S

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import av
 from av.container import InputContainer
 
-from sightd.daemon.cameras.http_video import STATUS_REASONS
+from sightd.daemon.cameras.http_client import STATUS_REASONS
 from sightd.daemon.cameras.sources import Source
 from sightd.daemon.cameras.tls import (
     describe_socket_error,

@@ -1,14 +1,14 @@
 """Installing a network. Only `sightd models fetch` calls this: sightd never downloads unasked."""
 
+import asyncio
 import hashlib
-import http.client
 import os
-import urllib.error
-import urllib.request
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
+
+import aiohttp
 
 from sightd.models.errors import SightdError, suggest
 from sightd.models.files import atomic_write
@@ -16,7 +16,7 @@ from sightd.models.network.store import DEFAULT_NETWORK, DOWNLOADS, network_fold
 
 TIMEOUT_S = 30
 MAX_DOWNLOAD_BYTES = 64 << 20
-_CHUNK_BYTES = 64 << 10
+_TOO_LARGE = f"it is larger than {MAX_DOWNLOAD_BYTES >> 20} MB"
 
 OnProgress = Callable[[int, int | None], None]
 """Takes the bytes received so far, and the total if the server gave it."""
@@ -88,8 +88,8 @@ def _read_known_file(path: Path, expected: str | None) -> tuple[str, bytes]:
 def _download(name: str, on_progress: OnProgress | None) -> bytes:
     url = DOWNLOADS[name].url
     try:
-        data = _receive(url, on_progress)
-    except (OSError, ValueError, http.client.HTTPException) as error:
+        data = asyncio.run(_receive(url, on_progress))
+    except (OSError, ValueError, aiohttp.ClientError) as error:
         problem = f"cannot download {name} from {urlsplit(url).hostname}: {_reason(error)}"
         raise SightdError(f"{problem}; try again, or get {url} elsewhere and pass it with --from") from error
     if _identify(data) != name:
@@ -97,25 +97,37 @@ def _download(name: str, on_progress: OnProgress | None) -> bytes:
     return data
 
 
-def _receive(url: str, on_progress: OnProgress | None) -> bytes:
+async def _receive(url: str, on_progress: OnProgress | None) -> bytes:
+    """It follows redirects, and uses the proxy that the environment names."""
     data = bytearray()
-    with urllib.request.urlopen(url, timeout=TIMEOUT_S) as response:
-        total = response.length
-        while chunk := response.read1(_CHUNK_BYTES):
+    timeout = aiohttp.ClientTimeout(connect=TIMEOUT_S, sock_read=TIMEOUT_S)
+    async with (
+        aiohttp.ClientSession(timeout=timeout, trust_env=True, raise_for_status=True) as session,
+        session.get(url, headers={"Accept-Encoding": "identity"}) as response,
+    ):
+        total = response.content_length
+        if (total or 0) > MAX_DOWNLOAD_BYTES:
+            raise OSError(_TOO_LARGE)
+        async for chunk in response.content.iter_any():
             data += chunk
-            if max(len(data), total or 0) > MAX_DOWNLOAD_BYTES:
-                raise OSError(f"it is larger than {MAX_DOWNLOAD_BYTES >> 20} MB")
+            if len(data) > MAX_DOWNLOAD_BYTES:
+                raise OSError(_TOO_LARGE)
             if on_progress:
                 on_progress(len(data), total)
-    if len(data) < (total or 0):
-        raise OSError(f"the connection was cut after {len(data):,} of {total:,} bytes")
     return bytes(data)
 
 
 def _reason(error: Exception) -> str:
-    if isinstance(error, urllib.error.HTTPError):
-        return f"HTTP status {error.code}"
-    if isinstance(error, http.client.IncompleteRead):
-        return "the connection was cut"
-    cause = error.reason if isinstance(error, urllib.error.URLError) else error
+    match error:
+        case aiohttp.TooManyRedirects():
+            return "it redirects too often"
+        case aiohttp.ClientResponseError():
+            return f"HTTP status {error.status}"
+        case aiohttp.ClientPayloadError():
+            return "the connection was cut"
+        case TimeoutError():
+            return "timed out"
+        case aiohttp.ClientConnectorError(os_error=ConnectionError(errno=int(number))):
+            return os.strerror(number)
+    cause = error.__cause__ or error
     return " ".join(str(getattr(cause, "strerror", None) or cause).split())[:200]

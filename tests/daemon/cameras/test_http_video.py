@@ -121,7 +121,8 @@ def test_a_transport_stream_is_read(tmp_path):
         (response(401, "WWW-Authenticate: Basic"), "wrong username or password"),
         (response(401, "WWW-Authenticate: Negotiate"), "other than basic or digest"),
         (response(302, "Location: /video"), "redirects too often"),
-        (b"RTSP/1.0 400 Bad Request\r\n\r\n", "does not answer in HTTP"),
+        (b"RTSP/1.0 400 Bad Request\r\n\r\n", "check the port and scheme"),
+        (b"SSH-2.0-dropbear\r\n", "does not answer in HTTP"),
     ],
 )
 def test_the_reason_is_the_true_one(answer, reason):

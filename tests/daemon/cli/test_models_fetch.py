@@ -101,10 +101,10 @@ def test_progress_is_reported():
 @pytest.mark.parametrize(
     ("behaviour", "cause"),
     [
-        ("cut", "cut after 1,000 of"),
+        ("cut", "connection was cut"),
         ("cut-chunks", "connection was cut"),
         ("stall", "timed out"),
-        ("loop", "HTTP status 302"),
+        ("loop", "redirects too often"),
         ("absent", "HTTP status 404.*--from"),
         ("huge", "larger than 64 MB"),
         ("portal", "pinned SHA-256"),

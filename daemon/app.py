@@ -24,6 +24,7 @@ from sightd.daemon.events.bus import EventBus
 from sightd.daemon.finetune.service import FinetuneService
 from sightd.daemon.http import metrics_app, serve_http
 from sightd.daemon.metrics import Metrics
+from sightd.daemon.mode_service import ModeService
 from sightd.daemon.reload import check_reloadable, describe_changes
 from sightd.daemon.sinks.alerts.checks import check_rules, find_warnings
 from sightd.daemon.sinks.alerts.service import AlertService
@@ -106,6 +107,7 @@ class Daemon:
             "ready": self.ready.is_set(),
             "state_dir": str(self.config.state_dir),
             "addresses": self.addresses,
+            "mode": self._sinks.context.modes.current,
             "cameras": self.cameras.status(),
             "disabled": [name for name in self.cameras.configs if name not in self.cameras],
             "workers": self._pool.status(),
@@ -137,6 +139,7 @@ class Daemon:
         self._workers.resize(self._worker_count())  # early, since they take a second to start
         self.metrics.processes.worker_pids = self._workers.pids
         await self.cameras.configure(self.config.cameras, specs)
+        self._page = self._create_page(self.config.web) if self.config.web else None  # alerts need its links
         await self._apply_settings()
         await self._open_admin_servers(stack)
         stack.callback(systemd.notify, "STOPPING=1")
@@ -151,6 +154,7 @@ class Daemon:
         if self._clips and config.clips:
             self._clips.configure(config.clips)
         self._workers.resize(self._worker_count())
+        self._modes.configure(config.alerts.values())
         await self._alerts.apply(config.alerts, create_sinks(config, self._sinks.context))
         await self._finetune.write_manifest()
 
@@ -184,6 +188,7 @@ class Daemon:
         self.metrics.registry.register(self._sinks)
         stack.callback(cameras.close)  # before the sinks stop, so that they deliver the last events
         self._alerts = AlertService(self._sinks, partial(find_warnings, cameras))
+        self._modes = ModeService(self._sinks.context.modes, cameras)
         self._finetune = FinetuneService(cameras)
 
     async def _open_admin_servers(self, stack: AsyncExitStack) -> None:
@@ -195,10 +200,10 @@ class Daemon:
             "page": control.as_command(list),  # no links, unless the page is served
             **camera_commands(self.cameras),
             **self._alerts.commands,
+            **self._modes.commands,
             **self._finetune.commands,
         }
-        if config.web:
-            self._page = self._create_page(config.web)
+        if self._page:
             self.addresses["page"] = await stack.enter_async_context(self._page.serve())
             commands |= self._page.commands
         count_error = self.metrics.errors.labels("command").inc
@@ -221,15 +226,18 @@ class Daemon:
             self._bus,
             self._finetune,
             self._alerts,
+            self._modes,
             worker_count=lambda: len(self._pool.ready()),
             clip_status=lambda: self._clips.status() if self._clips else None,
             count_exception=self.metrics.errors.labels("page").inc,
         )
+        self._sinks.context.share_link = services.access.share_link
         return PageServer(settings, services)
 
     async def _supervise(self) -> None:
         """systemd's watchdog is notified from here, so that it fires if the event loop hangs."""
         self._tasks.create_task(self._announce_ready())
+        self._tasks.create_task(self._modes.wake_cameras())
         self._tasks.create_task(_trim_memory_periodically())
         notifier = systemd.StatusNotifier()
         while not self.cameras or any(camera.state != "ended" for camera in self.cameras.values()):

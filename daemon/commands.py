@@ -16,14 +16,6 @@ from sightd.pipeline.video import Frame
 
 
 def camera_commands(cameras: CameraRegistry) -> dict[str, Command]:
-    async def pause(camera: str) -> dict[str, str]:
-        cameras.named(camera).pause()
-        return {"camera": camera, "state": cameras[camera].state}
-
-    async def resume(camera: str) -> dict[str, str]:
-        cameras.named(camera).resume()
-        return {"camera": camera, "state": cameras[camera].state}
-
     async def snapshot(camera: str, suffix: str, draw: bool) -> str:
         """The image file in base64, since the daemon may not be allowed to write where the user can."""
         chosen = cameras.named(camera)
@@ -35,7 +27,7 @@ def camera_commands(cameras: CameraRegistry) -> dict[str, Command]:
         detections = processed.result.detections if processed else ()
         return await asyncio.to_thread(_encode, frame, suffix, shapes, detections)
 
-    return {"pause": pause, "resume": resume, "snapshot": snapshot}
+    return {"snapshot": snapshot}
 
 
 def _encode(

@@ -45,6 +45,8 @@ class Camera:
         """When the state last changed."""
         self.reason: str | None = None
         """Why it is not online."""
+        self.is_paused = False
+        self._switched_off: str | None = None
         self.processor: FrameProcessor | None = None
         self._bus, self._metrics = bus, CameraMetrics(metrics, name)
         self._loop = asyncio.get_running_loop()
@@ -104,13 +106,25 @@ class Camera:
 
     def pause(self) -> None:
         """Disconnect, so that a paused camera costs nothing, and shows and records nothing."""
-        if self.state not in ("paused", "ended"):
-            self._disconnect()
-            self._go_down("paused", "paused")
-            self._metrics.paused.set(1)
+        self.is_paused = True
+        self._apply_pause()
 
     def resume(self) -> None:
-        if self.state == "paused":
+        self.is_paused = False
+        self._apply_pause()
+
+    def switch_off(self, reason: str | None) -> None:
+        """While there is a reason, the camera is paused whatever `pause` and `resume` say."""
+        self._switched_off = reason
+        self._apply_pause()
+
+    def _apply_pause(self) -> None:
+        reason = self._switched_off or ("paused" if self.is_paused else None)
+        if reason and self.state != "ended" and (self.state, self.reason) != ("paused", reason):
+            self._disconnect()
+            self._go_down("paused", reason)
+            self._metrics.paused.set(1)
+        elif not reason and self.state == "paused":
             self._set_state("connecting", None)
             self._metrics.paused.set(0)
             self._logged_reasons.clear()

@@ -44,6 +44,8 @@ class CameraRegistry(Mapping[str, Camera]):
         self.state_dir = state_dir
         self.configs: Mapping[str, CameraConfig] = {}
         """Of every camera in the config, including disabled ones."""
+        self.on_configured: Callable[[Camera], None] = lambda camera: None
+        """Called with each new or changed camera, before it can connect."""
         self._make_camera = make_camera
         self._pool = pool
         self._feedback = feedback
@@ -193,11 +195,13 @@ class CameraRegistry(Mapping[str, Camera]):
         old = self._cameras.get(name)
         if old and not old.needs_restart(spec):
             old.change(spec)
+            self.on_configured(old)
             return
-        was_paused = old is not None and old.state == "paused"
+        was_paused = old is not None and old.is_paused
         if old:
             self._remove(name, "its source changed")
         self._cameras[name] = self._make_camera(name, spec)
+        self.on_configured(self._cameras[name])
         if was_paused:
             self._cameras[name].pause()
         if self._processing:

@@ -20,6 +20,7 @@ from sightd.daemon.clips.settings import RecordMode
 from sightd.daemon.config_fields import Credential, File, Login, as_list, resolve_path
 from sightd.daemon.identities import CameraIdentity
 from sightd.daemon.limits import MAX_MODELS_PER_CAMERA
+from sightd.daemon.modes import ModeNames
 from sightd.models.catalog import DEFAULT_MODEL, is_file
 from sightd.models.errors import SightdError
 from sightd.pipeline.video_settings import VideoSettings
@@ -84,6 +85,7 @@ class CameraConfig(Login, VideoSettings):
     record_source: SourceText | None = None
     record: RecordMode = "events"
     enabled: bool = True
+    modes: ModeNames = ()
     models: Models = (DEFAULT_MODEL,)
     network: ModelName | None = None
     galleries: Galleries = ()

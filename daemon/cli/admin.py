@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from sightd.daemon.cli import format as reports
+from sightd.daemon.cli.modes import Snooze, snooze_seconds
 from sightd.daemon.cli.options import AsJson, StateDir
 from sightd.daemon.reload import describe_changes
 from sightd.models.errors import SightdError
@@ -69,9 +70,11 @@ def reload(state_dir: StateDir = None, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def pause(camera: CameraName, state_dir: StateDir = None, as_json: AsJson = False) -> None:
-    """Disconnect from a camera until it is resumed."""
-    report = _call(state_dir, "pause", camera=camera)
+def pause(
+    camera: CameraName, duration: Snooze = None, state_dir: StateDir = None, as_json: AsJson = False
+) -> None:
+    """Disconnect from a camera until it is resumed, or for a time."""
+    report = _call(state_dir, "pause", camera=camera, seconds=snooze_seconds(duration))
     print(json.dumps(report) if as_json else f"{camera}: {report['state']}")
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from sightd.daemon.cli.format import Report, table
+from sightd.daemon.cli.modes import Snooze, snooze_seconds
 from sightd.daemon.cli.options import AsJson, StateDir
 from sightd.models.errors import SightdError
 
@@ -49,13 +50,17 @@ def arm(rule: RuleName, state_dir: StateDir = None, as_json: AsJson = False) -> 
 
 
 @alerts.command()
-def disarm(rule: RuleName, state_dir: StateDir = None, as_json: AsJson = False) -> None:
-    """Keep a rule from firing until it is armed, even across restarts."""
-    _set_armed(rule, False, state_dir, as_json)
+def disarm(
+    rule: RuleName, duration: Snooze = None, state_dir: StateDir = None, as_json: AsJson = False
+) -> None:
+    """Keep a rule from firing until it is armed, or for a time, even across restarts."""
+    _set_armed(rule, False, state_dir, as_json, snooze_seconds(duration))
 
 
-def _set_armed(name: str, is_armed: bool, state_dir: Path | None, as_json: bool) -> None:
-    rule = _call(state_dir, "arm_alert", rule=name, armed=is_armed)
+def _set_armed(
+    name: str, is_armed: bool, state_dir: Path | None, as_json: bool, seconds: float | None = None
+) -> None:
+    rule = _call(state_dir, "arm_alert", rule=name, armed=is_armed, seconds=seconds)
     lines = [f"{name}: {text}" for text in (_state(rule), *rule["warnings"])]
     print(json.dumps(rule) if as_json else "\n".join(lines))
 
@@ -89,7 +94,11 @@ def _format_target(target: Report, when_fine: str) -> str:
 
 
 def _state(rule: Report) -> str:
-    return "armed" if rule["armed"] else "disarmed"
+    if rule["snoozed_until"]:
+        return f"disarmed until {datetime.fromtimestamp(rule['snoozed_until']):%F %T}"
+    if not rule["armed"]:
+        return "disarmed"
+    return "armed" if rule["in_mode"] else "armed, but off in this mode"
 
 
 def _last_fired(rule: Report) -> str:

@@ -143,11 +143,23 @@ def parse_period(since: str | None, until: str | None) -> tuple[float | None, fl
     return start, stop
 
 
+def parse_duration(text: str) -> float:
+    """Seconds, from a length of time such as `90m`."""
+    if (seconds := _duration_in(text.strip().lower())) is None:
+        raise SightdError(f"cannot read {text!r} as a length of time: give one such as 30s, 90m, 2h or 7d")
+    return seconds
+
+
+def _duration_in(text: str) -> float | None:
+    parts = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *([a-z]+)", text)
+    return float(parts[1]) * UNIT_SECONDS[parts[2]] if parts and parts[2] in UNIT_SECONDS else None
+
+
 def parse_time(text: str) -> float:
     """From Unix seconds, an age such as `90m`, or an ISO date or time, local unless it has an offset."""
     text = text.strip().lower()
-    if (age := re.fullmatch(r"-?(\d{1,9}(?:\.\d+)?) *([a-z]+)( ago)?", text)) and age[2] in UNIT_SECONDS:
-        return time.time() - float(age[1]) * UNIT_SECONDS[age[2]]
+    if (age := _duration_in(text.removeprefix("-").removesuffix(" ago"))) is not None:
+        return time.time() - age
     if re.fullmatch(r"(0|\d{9,10})(\.\d*)?", text):
         return float(text)
     full = f"today {text}" if re.match(r"\d\d?:", text) else text

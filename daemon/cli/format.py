@@ -38,6 +38,7 @@ def status(report: Report) -> str:
         *(f"{name} is disabled" for name in report["disabled"]),
         "",
         f"workers: {len(report['workers']) - remote} local, {remote} remote",
+        f"mode: {report['mode']}",
         _network_line(report["cameras"]),
         *_event_lines(report["events"]),
         *(_clip_lines(report["clips"]) if report["clips"] else []),
@@ -70,6 +71,8 @@ def _camera_row(camera: Report) -> list[object]:
 def _camera_notes(camera: Report) -> Iterator[str]:
     if camera["state"] == "offline":
         yield f"{camera['name']} is offline: {camera['reason']}"
+    elif camera["state"] == "paused" and camera["reason"] != "paused":
+        yield f"{camera['name']} is {camera['reason']}"
     elif camera["unstable"]:
         yield f"{camera['name']} is unstable: it keeps disconnecting"
     if camera["record_error"]:

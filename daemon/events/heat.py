@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict
 
 import numpy as np
 import numpy.typing as npt
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from sightd.daemon.events.layout import events_database
 from sightd.daemon.events.naming import read_identities

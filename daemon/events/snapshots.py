@@ -87,9 +87,9 @@ class ObjectImage(NamedTuple):
 
 def needs_scene(previous: ObjectState | None, state: ObjectState) -> bool:
     """Whether a change could fire an alert, which is then to show this frame."""
-    if previous is None or state["crossed"] or (previous["stationary"] and not state["stationary"]):
+    if previous is None or state["crossed"]:
         return True
-    return any(state.get(key) != previous.get(key) for key in ("zones", "label", "identity"))
+    return any(state.get(key) != previous.get(key) for key in ("zones", "stationary", "label", "identity"))
 
 
 def encode_images(frame: Frame, requests: Sequence[ImageRequest]) -> list[ObjectImage]:

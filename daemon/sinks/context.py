@@ -9,6 +9,7 @@ from sightd.daemon.events.bus import EventBus
 from sightd.daemon.events.emitter import CameraEmitter
 from sightd.daemon.events.snapshots import ObjectImage, SceneImage, encode_scene
 from sightd.daemon.events.types import AlertEvent, StoredEvent
+from sightd.daemon.modes import Modes
 from sightd.models.errors import SightdError
 from sightd.pipeline.video import Frame
 
@@ -47,10 +48,11 @@ class SinkContext:
         self.bus = bus
         """For its `query` and `objects`, which any thread may use."""
         self.cameras = cameras
+        self.modes = Modes(bus.state_dir)
         self.rules: Mapping[str, RuleControl] = {}
         """Set by the sink that runs the alert rules. Replace it whole: other threads iterate over it."""
-        self.share_link: Callable[[int | None, str, float], str | None] = lambda *_: None
-        """From an object's id, a camera and a time, a link that expires. None without `public_url`."""
+        self.share_link: Callable[[int], str | None] = lambda object_id: None
+        """Makes a link to an object that expires. It gives None without `public_url`."""
         self._loop = asyncio.get_running_loop()
 
     def emitters(self) -> dict[str, CameraEmitter]:
@@ -70,11 +72,11 @@ class SinkContext:
                 action()
 
         self._loop.call_soon_threadsafe(on_loop)
+        if emitter := self.bus.emitters.get(name):
+            self.modes.snooze(emitter.info.id, None)
 
     def link(self, alert: AlertEvent) -> str | None:
-        return self.share_link(
-            alert["object"]["id"] if alert["object"] else None, alert["camera"], alert["time"]
-        )
+        return self.share_link(alert["object"]["id"]) if alert["object"] else None
 
     def alert_image(self, alert: AlertEvent) -> bytes | None:
         """The JPEG that was published with it, or else its object's scene."""

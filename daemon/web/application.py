@@ -13,6 +13,7 @@ from sightd.daemon.web.routes import (
     events,
     learning,
     live,
+    modes,
     objects,
     rules,
     shapes,
@@ -35,6 +36,7 @@ ROUTERS = (
     counts.router,
     events.router,
     rules.router,
+    modes.router,
     tokens.router,
 )
 DESCRIPTION = "Each operation's `x-role` is the least that it needs, of `share`, `viewer` and `admin`."

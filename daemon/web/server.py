@@ -29,6 +29,7 @@ class PageServer:
         self._settings = settings
         self._services = services
         self._access = services.access
+        self._access.public_url = settings.public_url
         self._address = settings.address
         hosts = reachable_hosts(settings.address.host)
         self._tls = ServerTls(services.state_dir, hosts) if settings.uses_tls else None

@@ -16,6 +16,7 @@ from sightd.daemon.cameras.registry import CameraRegistry
 from sightd.daemon.clips.service import ClipStatus
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.finetune.service import FinetuneService
+from sightd.daemon.mode_service import ModeService
 from sightd.daemon.sinks.alerts.service import AlertService
 from sightd.daemon.web.access import Access
 from sightd.daemon.web.errors import ApiError
@@ -48,6 +49,7 @@ class PageServices:
     bus: EventBus
     finetuning: FinetuneService
     alerts: AlertService
+    modes: ModeService
     worker_count: Callable[[], int]
     clip_status: Callable[[], ClipStatus | None]
     count_exception: Callable[[], None]

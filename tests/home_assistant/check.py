@@ -29,6 +29,7 @@ SIGHTD = PROJECT / ".venv/bin/sightd"
 BROKER_PORT = 1883
 CONFIG = f"""
 state_dir = "state"
+web = {{ address = "127.0.0.1:8555", public_url = "https://home.example" }}
 [workers]
 count = 1
 [mqtt]
@@ -60,6 +61,7 @@ NAMES = {
     "sensor.porch_gate_out_today": "Porch Gate out today",
     "sensor.porch_gate_out_total": "Porch Gate out total",
     "switch.porch_paused": "Porch Paused",
+    "select.sightd_mode": "Sightd Mode",
     "image.sightd_visitor_alert": "Sightd Visitor alert",
     "switch.sightd_visitor_armed": "Sightd Visitor armed",
 }
@@ -146,6 +148,9 @@ async def check_switches(hass, state):
     await turn("switch.porch_paused", "on")
     await until(lambda: state(OCCUPANCY) == "unavailable", "a paused camera's occupancy is unavailable")
     await turn("switch.porch_paused", "off")
+    choice = {"entity_id": "select.sightd_mode", "option": "home"}
+    await hass.services.async_call("select", "select_option", choice, blocking=True)
+    await until(lambda: state("select.sightd_mode") == "home", "the mode is home")
 
 
 async def check(folder, stack):
@@ -179,6 +184,7 @@ async def check(folder, stack):
         assert "person" in notifications[0]["message"].lower()
         data = notifications[0]["data"]
         assert (data["priority"], data["ttl"], len(data["tag"].encode()) <= 64) == ("high", 0, True)
+        assert data["url"] == data["clickAction"] and data["url"].startswith("https://home.example/")
         await check_switches(hass, state)
 
         await until(lambda: state(OCCUPANCY) == "on", "someone is there")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sightd.daemon.cameras.registry import CameraRegistry
 from sightd.daemon.cameras.settings import CameraConfig
 from sightd.daemon.cameras.spec import CameraSpec
+from sightd.daemon.modes import find_likely_typos
 from sightd.daemon.sinks.alerts.settings import RuleSettings, is_among
 from sightd.models.errors import SightdError, suggest
 from sightd.pipeline.stream.settings import Line, Zone
@@ -21,7 +22,10 @@ def check_rules(
     rules: Mapping[str, RuleSettings], cameras: Mapping[str, CameraConfig], specs: Mapping[str, CameraSpec]
 ) -> list[str]:
     """Raise SightdError for the first mistake, or return warnings. `specs` has the enabled cameras."""
-    warnings = []
+    warnings: list[str] = []
+    for table, settings in ("alerts", rules), ("cameras", cameras):
+        for name, each in settings.items():
+            warnings += (f"{table}.{name}.modes: {text}" for text in find_likely_typos(each.modes))
     for name, rule in rules.items():
         for problem in _find_problems(rule, cameras, specs):
             text = f"alerts.{name}.{problem.text}"
@@ -34,7 +38,8 @@ def check_rules(
 def find_warnings(cameras: CameraRegistry, rule: RuleSettings) -> list[str]:
     """What keeps a rule from firing, with the cameras as they run now."""
     specs = {name: camera.spec for name, camera in cameras.items()}
-    return [problem.text for problem in _find_problems(rule, cameras.configs, specs)]
+    typos = [f"modes: {text}" for text in find_likely_typos(rule.modes)]
+    return typos + [problem.text for problem in _find_problems(rule, cameras.configs, specs)]
 
 
 def _find_problems(
@@ -66,6 +71,10 @@ def _find_problems(
     problems += [RuleProblem(text, are_all_enabled and are_shapes_configured) for text in in_shapes]
     if not problems:
         problems = [RuleProblem(text, are_all_enabled) for text in _unreachable_names(rule, running)]
+    if rule.modes and not any(set(rule.modes) & set(spec.config.modes or rule.modes) for spec in running):
+        problems.append(
+            RuleProblem("modes: it can never fire, since its cameras are off in them", is_fatal=False)
+        )
     if not problems and not any(_can_match(rule, spec) for spec in running):
         text = "labels: it can never fire, since on no one camera do its labels, zones and lines go together"
         problems.append(RuleProblem(text, is_fatal=False))

@@ -8,6 +8,7 @@ class StationaryBox(BaseModel):
 
     box: tuple[float, float, float, float]
     expires_at: float
+    label: str | None = None
 
 
 class CameraMemory(BaseModel):

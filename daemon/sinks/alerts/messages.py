@@ -2,24 +2,78 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from sightd.daemon.events.types import AlertEvent, ObjectEvent
+from sightd.daemon.sinks.alerts.rules import Rule
 from sightd.daemon.sinks.alerts.schedule import DAY_NAMES
 from sightd.daemon.sinks.alerts.settings import RuleSettings
+from sightd.daemon.sinks.alerts.template import fill_template
 from sightd.pipeline.stream.types import LineCrossing
 
 LATE_AFTER_S = 10
 MAX_SUMMARY_LINES = 10
 
 
-def object_message(event: ObjectEvent, zones: Sequence[str], crossing: LineCrossing | None) -> str:
+class Sighting(NamedTuple):
+    """What has fired a rule."""
+
+    event: ObjectEvent
+    zones: Sequence[str]
+    crossing: LineCrossing | None
+    dwell: float
+    matching: int
+    """How many objects match."""
+
+
+def own_message(rule: Rule, camera: str, now: float, **values: object) -> str | None:
+    """The rule's `message`, if it has one."""
+    if not rule.settings.message:
+        return None
+    clock = f"{datetime.fromtimestamp(now):%H:%M}"
+    return fill_template(
+        rule.settings.message, rule=rule.name, camera=camera, time=clock, mode=rule.modes.current, **values
+    )
+
+
+def object_message(rule: Rule, sighting: Sighting, now: float) -> str:
+    event, crossing = sighting.event, sighting.crossing
+    return own_message(
+        rule,
+        event["camera"],
+        now,
+        label=event["label"],
+        name=event.get("identity") or event["label"],
+        zone=_listed(sighting.zones, "and"),
+        line=crossing and crossing["line"],
+        direction=crossing and crossing["direction"],
+        dwell=round(sighting.dwell),
+        count=sighting.matching,
+    ) or _default_message(rule.settings, sighting)
+
+
+def _default_message(rule: RuleSettings, sighting: Sighting) -> str:
+    event, crossing = sighting.event, sighting.crossing
+    zones = _named("zone", sighting.zones, "and") if sighting.zones else ""
+    inside = zones and f" in {zones}"
+    if rule.min_count and sighting.matching > 1:
+        what = _plural(event["label"]) if len(rule.labels) == 1 else "objects"
+        return (
+            f"{sighting.matching} {what} were seen{inside if rule.zones else ''} on camera {event['camera']}."
+        )
+    actions = [f"crossed line {crossing['line']} going {crossing['direction']}"] if crossing else []
+    if rule.when == "arrives":
+        actions.append(f"arrived{inside}")
+    elif rule.when == "leaves":
+        actions.append(f"left {zones}".rstrip())
+    elif rule.min_dwell:
+        actions.append(
+            f"has been{inside if rule.zones else ' in view'} for {_seconds(round(sighting.dwell))}"
+        )
+    elif zones or not crossing:
+        actions.append(f"was seen{inside}")
     subject = event.get("identity") or _capitalised(_with_article(event["label"]))
-    actions = []
-    if crossing:
-        actions.append(f"crossed line {crossing['line']} going {crossing['direction']}")
-    if zones:
-        actions.append(f"was seen in {_named('zone', zones, 'and')}")
-    return f"{subject} {' and '.join(actions) or 'was seen'} on camera {event['camera']}."
+    return f"{subject} {' and '.join(actions)} on camera {event['camera']}."
 
 
 def offline_message(camera: str, minutes: float, reason: str | None) -> str:
@@ -65,14 +119,23 @@ def describe_rule(rule: RuleSettings) -> str:
     if rule.days:
         days = _listed((DAY_NAMES[day][:3] for day in sorted(rule.days)), "and")
         parts.append(f"starting on {days}" if rule.hours else f"on {days}")
+    if rule.modes:
+        parts.append(f"in {_named('mode', rule.modes)}")
     description = ", ".join(parts)
     return description if rule.names else _capitalised(description)
 
 
 def _describe_objects(rule: RuleSettings) -> str:
     words = [_listed(rule.names or map(_with_article, rule.labels), "or") or "anything"]
+    if rule.min_count and rule.min_count > 1:
+        kinds = _listed(rule.names or map(_plural, rule.labels), "or") or "objects"
+        words = [f"{rule.min_count} or more {'of ' if rule.names else ''}{kinds}"]
+    if rule.when:
+        words.append({"arrives": "arriving", "leaves": "leaving"}[rule.when])
     if rule.zones:
-        words.append(f"in {_named('zone', rule.zones)}")
+        words.append(("" if rule.when == "leaves" else "in ") + _named("zone", rule.zones))
+    if rule.min_dwell:
+        words.append(f"{'after' if rule.when else 'for'} {_seconds(rule.min_dwell)}")
     if rule.lines:
         words.append(f"crossing {_named('line', rule.lines)}")
     if rule.direction:
@@ -90,6 +153,17 @@ def _with_article(label: str) -> str:
     if label == "motion":
         return label
     return f"{'an' if label[0].lower() in 'aeiou' else 'a'} {label}"
+
+
+def _plural(label: str) -> str:
+    irregular = {"person": "people", "motion": "moving things", "sheep": "sheep"}
+    return irregular.get(label, label + ("es" if label.endswith(("s", "x", "ch", "sh")) else "s"))
+
+
+def _seconds(count: float) -> str:
+    if count >= 120:
+        return _minutes(round(count / 60, 1))
+    return "1 second" if count == 1 else f"{count:g} seconds"
 
 
 def _capitalised(text: str) -> str:

@@ -2,88 +2,20 @@
 
 import math
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 
 from sightd.daemon.events.protocol import alert_event
 from sightd.daemon.events.types import AlertEvent, ObjectEvent
 from sightd.daemon.sinks.alerts.memory import CameraMemory, StationaryBox
-from sightd.daemon.sinks.alerts.messages import object_message
+from sightd.daemon.sinks.alerts.messages import Sighting, object_message
+from sightd.daemon.sinks.alerts.open_object import OpenObject, box_of, is_same_place
 from sightd.daemon.sinks.alerts.rules import Rule
-from sightd.daemon.sinks.alerts.settings import RuleSettings, is_among
-from sightd.pipeline.stream.geometry import Box, iou
-from sightd.pipeline.stream.types import LineCrossing
+from sightd.pipeline.stream.geometry import Box
 
-SAME_PLACE_IOU = 0.5
-SETTLE_S = 4.0
-"""A parked object whose box jitters is stationary again within this long. The tracker needs two seconds."""
 WARM_UP_S = 60.0
 """For this long after a camera connects, a parked object may at first be reported as moving."""
 REDETECTION_S = 600.0
 """An object that is still where it was lost is found again within this long."""
 MAX_STATIONARY_BOXES = 256
-
-
-@dataclass
-class _OpenObject:
-    event: ObjectEvent
-    """The latest."""
-    rest_box: Box | None = None
-    """Where it last stood still."""
-    rest_zones: set[str] = field(default_factory=set)
-    """The zones in which it has stood still. It may be out of them by the time that it counts as moving."""
-    moving_since: float = math.inf
-    candidate_for: set[str] = field(default_factory=set)
-    """The rules during whose hours it has arrived or moved. Only those can fire for it."""
-    crossings: dict[str, LineCrossing] = field(default_factory=dict)
-    """By rule, its last crossing of one of that rule's lines."""
-    reported_by: set[str] = field(default_factory=set)
-
-    def update(self, event: ObjectEvent) -> None:
-        self.event = event
-        if event["stationary"]:
-            self.rest_box = _box(event)
-            self.rest_zones.update(event["zones"])
-            self.moving_since = math.inf
-        else:
-            self.moving_since = min(self.moving_since, event["time"])
-
-    def is_moving(self, now: float) -> bool:
-        if self.event["stationary"]:
-            return False
-        if self.rest_box is None or self.event["crossed"] or now - self.moving_since >= SETTLE_S:
-            return True
-        return iou(_box(self.event), self.rest_box) < SAME_PLACE_IOU
-
-    def forget_rest_zones(self, now: float) -> None:
-        """Call it once the rules have seen the object as it is now."""
-        if self.is_moving(now):
-            self.rest_zones.clear()
-
-    def note_crossings(self, rule: Rule) -> None:
-        settings = rule.settings
-        for crossing in self.event["crossed"] if settings.lines else ():
-            has_direction = settings.direction in (None, crossing["direction"])
-            if has_direction and is_among(crossing["line"], settings.lines):
-                self.crossings[rule.name] = crossing
-
-    def is_due(self, rule: Rule) -> bool:
-        """Whether the rule would fire for it, cooldown aside."""
-        settings = rule.settings
-        return (
-            rule.name in self.candidate_for
-            and rule.name not in self.reported_by
-            and is_among(self.event["label"], settings.labels)
-            and is_among(self.event.get("identity"), settings.names)
-            and (not settings.zones or bool(self.matching_zones(settings)))
-            and (not settings.lines or rule.name in self.crossings)
-        )
-
-    def matching_zones(self, settings: RuleSettings) -> list[str]:
-        """With lines too, a zone that it has left counts: the two need not overlap."""
-        zones = {*self.event["zones"], *self.rest_zones}
-        if settings.zones and settings.lines:
-            zones.update(self.event["dwell"])
-        return sorted(zone for zone in zones if is_among(zone, settings.zones))
 
 
 class ObjectAlerts:
@@ -92,19 +24,23 @@ class ObjectAlerts:
     def __init__(self, memory: CameraMemory) -> None:
         self.online_since: float | None = None
         self._memory = memory
-        self._objects: dict[int, _OpenObject] = {}
+        self._objects: dict[int, OpenObject] = {}
+        self._crowded: set[str] = set()
+        """The rules with a `min_count` that have fired, until there are fewer objects again."""
 
     def adopt(self, event: ObjectEvent) -> None:
         """Take on an object that was there before any rule was, from its latest event."""
-        self._objects[event["id"]] = _OpenObject(event)
+        self._objects[event["id"]] = OpenObject(event)
         self._objects[event["id"]].update(event)
 
     def on_event(self, event: ObjectEvent, rules: Sequence[Rule]) -> list[AlertEvent]:
         now = event["time"]
         is_known = event["id"] in self._objects
-        current = self._objects.setdefault(event["id"], _OpenObject(event))
+        current = self._objects.setdefault(event["id"], OpenObject(event))
         if event["type"] == "new":
+            current.was_found_parked = self._was_parked_there(event)
             current.rest_box = self._take_stationary_box(event)
+            current.was_found_parked |= current.rest_box is not None
         has_arrived = event["type"] == "new" and current.rest_box is None
         current.update(event)
         alerts = []
@@ -114,8 +50,8 @@ class ObjectAlerts:
                 if has_arrived or current.is_moving(now):
                     current.candidate_for.add(rule.name)
                 current.note_crossings(rule)
-                alerts += self._fire_if_due(rule, current, now)
-        current.forget_rest_zones(now)
+                alerts += self._fire_if_due(rule, [current], now)
+        current.forget_last_stop(now)
         if event["type"] == "end":
             self._remember_stationary_box(self._objects.pop(event["id"]), now)
         return alerts
@@ -125,60 +61,81 @@ class ObjectAlerts:
 
         `in_view` has the ids of the objects that are there now, since an `end` may be yet to be read.
         """
+        if not self._objects:
+            self._crowded.clear()
         present = [each for object_id, each in reversed(self._objects.items()) if object_id in in_view]
         alerts = []
         for rule in self._applying(rules, present, now):
             for each in present:
                 if each.is_moving(now):
                     each.candidate_for.add(rule.name)
-            for each in present:
-                alerts += self._fire_if_due(rule, each, now)
+            alerts += self._fire_if_due(rule, present, now)
         for each in present:
-            each.forget_rest_zones(now)
+            each.forget_last_stop(now)
         self._forget_stationary_boxes(now)
         return alerts
 
-    def _applying(self, rules: Iterable[Rule], objects: Sequence[_OpenObject], now: float) -> Iterator[Rule]:
+    def _applying(self, rules: Iterable[Rule], objects: Sequence[OpenObject], now: float) -> Iterator[Rule]:
         """The rules that apply now. The others forget these objects."""
         for rule in rules if objects else ():
             if rule.settings.is_about_objects and rule.applies(objects[0].event["camera"], now):
                 yield rule
             else:
+                self._crowded.discard(rule.name)
                 for each in objects:
                     each.candidate_for.discard(rule.name)
                     each.crossings.pop(rule.name, None)
 
-    def _fire_if_due(self, rule: Rule, subject: _OpenObject, now: float) -> list[AlertEvent]:
+    def _fire_if_due(self, rule: Rule, subjects: Sequence[OpenObject], now: float) -> list[AlertEvent]:
+        settings = rule.settings
+        due = [each for each in subjects if each.is_news_to(rule) and each.matches(rule, now)]
+        if not (due or rule.name in self._crowded):
+            return []
+        matching = [each for each in self._objects.values() if each.matches(rule, now)]
+        if settings.min_count:
+            matching = [each for each in matching if each.event["type"] != "end"]
+            if len(matching) < settings.min_count:
+                self._crowded.discard(rule.name)
+                return []
         # By the absolute difference, a clock that is set back cannot silence the rule for long.
         since_last_s = abs(now - self._memory.fired_at.get(rule.name, -math.inf))
-        if since_last_s < rule.settings.cooldown or not subject.is_due(rule):
+        is_same_crowd = bool(settings.min_count) and rule.name in self._crowded
+        if since_last_s < settings.cooldown and not is_same_crowd:
             return []
-        self._memory.fired_at[rule.name] = now
         # One alert stands for all that waited for the cooldown's end, or a crowd would be reported for hours.
-        for each in self._objects.values() if rule.settings.cooldown else [subject]:
-            if each.is_due(rule):
+        is_for_all = settings.cooldown or settings.min_count
+        for each in matching if is_for_all else due:
+            if each.is_news_to(rule):
                 each.reported_by.add(rule.name)
-        event = subject.event
-        message = object_message(
-            event, subject.matching_zones(rule.settings), subject.crossings.get(rule.name)
-        )
-        return [alert_event(rule.name, event["camera"], now, message, event)]
+        if is_same_crowd or not due:
+            return []
+        if settings.min_count:
+            self._crowded.add(rule.name)
+        self._memory.fired_at[rule.name] = now
+        return [_alert(rule, subject, len(matching), now) for subject in (due[:1] if is_for_all else due)]
+
+    def _was_parked_there(self, event: ObjectEvent) -> bool:
+        """A car that was lost in the dark is found again only as it drives off."""
+        places = self._memory.stationary_boxes
+        return any(each.label == event["label"] and is_same_place(each.box, box_of(event)) for each in places)
 
     def _take_stationary_box(self, event: ObjectEvent) -> Box | None:
         """If a new object is one that was lost while it stood still, where it stood. Its label may differ."""
         is_warming_up = self.online_since is not None and event["time"] - self.online_since < WARM_UP_S
         if event["stationary"] or is_warming_up:
             for place in self._memory.stationary_boxes:
-                if iou(place.box, _box(event)) >= SAME_PLACE_IOU:
+                if is_same_place(place.box, box_of(event)):
                     self._memory.stationary_boxes.remove(place)
                     return place.box
         return None
 
-    def _remember_stationary_box(self, ended: _OpenObject, now: float) -> None:
+    def _remember_stationary_box(self, ended: OpenObject, now: float) -> None:
         if ended.rest_box and not ended.is_moving(now):
             # What has stood for hours, such as a car that is lost in the dark, may stay for as many more.
             expires_at = now + max(REDETECTION_S, now - ended.event["start_time"])
-            self._memory.stationary_boxes.append(StationaryBox(box=ended.rest_box, expires_at=expires_at))
+            self._memory.stationary_boxes.append(
+                StationaryBox(box=ended.rest_box, expires_at=expires_at, label=ended.event["label"])
+            )
             del self._memory.stationary_boxes[:-MAX_STATIONARY_BOXES]
 
     def _forget_stationary_boxes(self, now: float) -> None:
@@ -188,6 +145,9 @@ class ObjectAlerts:
             places[:] = [place for place in places if place.expires_at > now]
 
 
-def _box(event: ObjectEvent) -> Box:
-    x1, y1, x2, y2 = event["box"]
-    return x1, y1, x2, y2
+def _alert(rule: Rule, subject: OpenObject, count: int, now: float) -> AlertEvent:
+    event = subject.event
+    zones = subject.matching_zones(rule.settings, now)
+    dwell = subject.dwell(zones if rule.settings.zones else (), now)
+    sighting = Sighting(event, zones, subject.crossings.get(rule.name), dwell, count)
+    return alert_event(rule.name, event["camera"], now, object_message(rule, sighting, now), event)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sightd.daemon.events.protocol import alert_event
 from sightd.daemon.events.types import AlertEvent
 from sightd.daemon.sinks.alerts.memory import CameraMemory
-from sightd.daemon.sinks.alerts.messages import offline_message, online_message
+from sightd.daemon.sinks.alerts.messages import offline_message, online_message, own_message
 from sightd.daemon.sinks.alerts.rules import Rule
 
 RECOVERY_S = 10.0
@@ -45,7 +45,7 @@ class OutageAlerts:
         return [
             alert_event(rule.name, self._camera, now, online_message(self._camera), None)
             for rule in rules
-            if rule.name in reported_by and rule.is_armed
+            if rule.name in reported_by and rule.is_armed and rule.is_in_mode
         ]
 
     def _while_down(self, now: float, rules: Sequence[Rule]) -> list[AlertEvent]:
@@ -60,5 +60,7 @@ class OutageAlerts:
             if rule.applies(self._camera, now):
                 self._memory.outage_reported_by.append(rule.name)
                 message = offline_message(self._camera, max(limit, int(down_minutes)), self.reason)
+                if not rule.settings.is_about_objects:
+                    message = own_message(rule, self._camera, now) or message
                 alerts.append(alert_event(rule.name, self._camera, now, message, None))
         return alerts

@@ -2,69 +2,66 @@
 
 import logging
 import threading
-from collections.abc import Iterable
+import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from sightd.daemon.modes import Modes
 from sightd.daemon.sinks.alerts.schedule import is_scheduled
 from sightd.daemon.sinks.alerts.settings import RuleSettings, is_among
-from sightd.models.errors import SightdError
-from sightd.models.files import atomic_write
+from sightd.daemon.state_file import StateFile
 
 log = logging.getLogger(__name__)
 
 
-class _DisarmedFile(BaseModel):
+class _Disarmed(BaseModel):
     v: Literal[1] = 1
-    rules: list[str]
+    rules: list[str] = []
+    """Until they are armed."""
+    snoozed: dict[str, float] = {}
+    """Until these times."""
 
 
 class DisarmedRules:
-    """Their names, kept in the state folder. Any thread may use it."""
+    """Kept in the state folder. Any thread may use it."""
 
     def __init__(self, state_dir: Path) -> None:
-        self.error: str | None = None
-        """Why the last change could not be saved. It is in effect all the same."""
-        self._path = state_dir / "disarmed.json"
-        self._names = self._load()
+        self.file = StateFile(
+            state_dir / "disarmed.json", _Disarmed, if_unreadable="every alert rule is armed"
+        )
         self._lock = threading.Lock()
 
     def __contains__(self, name: str) -> bool:
-        return name in self._names
+        return name in self.file.value.rules or self.snoozed_until(name) is not None
 
-    def set_armed(self, name: str, is_armed: bool) -> None:
+    def snoozed_until(self, name: str) -> float | None:
+        until = self.file.value.snoozed.get(name, 0)
+        return until if until > time.time() else None
+
+    def set_armed(self, name: str, is_armed: bool, until: float | None = None) -> None:
         with self._lock:
-            self._replace(self._names - {name} if is_armed else self._names | {name})
+            saved = self._of({*self.file.value.rules, *self.file.value.snoozed} - {name})
+            if not is_armed and until:
+                saved.snoozed[name] = until
+            elif not is_armed:
+                saved.rules = sorted([*saved.rules, name])
+            self.file.save(saved)
 
-    def keep_only(self, names: Iterable[str]) -> None:
+    def keep_only(self, names: Collection[str]) -> None:
         """A rule that is removed, and one day written again, starts armed."""
         with self._lock:
-            self._replace(self._names.intersection(names))
+            self.file.save(self._of(names))
 
-    def _load(self) -> frozenset[str]:
-        try:
-            return frozenset(_DisarmedFile.model_validate_json(self._path.read_bytes()).rules)
-        except FileNotFoundError:
-            return frozenset()
-        except (OSError, ValidationError) as error:
-            reason = error.strerror if isinstance(error, OSError) else "it is damaged"
-            log.error("cannot read %s: %s; every alert rule is armed", self._path, reason)
-            return frozenset()
-
-    def _replace(self, names: frozenset[str]) -> None:
-        if names == self._names and not self.error:
-            return
-        self._names = names
-        try:
-            atomic_write(self._path, _DisarmedFile(rules=sorted(names)).model_dump_json().encode())
-        except SightdError as error:
-            self.error = f"arming and disarming will not survive a restart: {error}"
-            log.error("%s", self.error)
-        else:
-            self.error = None
+    def _of(self, names: Collection[str]) -> _Disarmed:
+        saved = self.file.value
+        return _Disarmed(
+            rules=[name for name in saved.rules if name in names],
+            snoozed={name: until for name, until in saved.snoozed.items() if name in names},
+        )
 
 
 @dataclass(frozen=True)
@@ -74,20 +71,27 @@ class Rule:
     name: str
     settings: RuleSettings
     disarmed: DisarmedRules
+    modes: Modes
 
     @property
     def is_armed(self) -> bool:
         return self.name not in self.disarmed
 
-    def set_armed(self, is_armed: bool) -> None:
+    @property
+    def is_in_mode(self) -> bool:
+        return self.modes.allows(self.settings.modes)
+
+    def set_armed(self, is_armed: bool, until: float | None = None) -> None:
+        """Disarmed with `until`, it arms itself then."""
         if is_armed != self.is_armed:
             log.info("alert rule %s: %s", self.name, "armed" if is_armed else "disarmed")
-        self.disarmed.set_armed(self.name, is_armed)
+        self.disarmed.set_armed(self.name, is_armed, until)
 
     def applies(self, camera: str, time: float) -> bool:
         settings = self.settings
         return (
             self.is_armed
+            and self.is_in_mode
             and is_among(camera, settings.cameras)
             and is_scheduled(settings.hours, settings.days, time)
         )

@@ -11,6 +11,7 @@ from typing import Any
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from sightd.daemon.events.protocol import alert_event
+from sightd.daemon.modes import snooze_end
 from sightd.daemon.sinks.alerts.checkpoints import name_checkpoints
 from sightd.daemon.sinks.alerts.delivery import TargetSink
 from sightd.daemon.sinks.alerts.matcher import MATCHER_NAME, RuleMatcher
@@ -60,6 +61,10 @@ class DeliverySummary(TypedDict):
 class RuleReport(TypedDict):
     name: str
     armed: bool
+    snoozed_until: float | None
+    """When it arms itself again."""
+    in_mode: bool
+    """Whether the present mode is one of its own. If not, it can't fire even while armed."""
     description: str
     last_fired: float | None
     warnings: list[str]
@@ -88,7 +93,10 @@ class AlertService:
         """Run these rules, and no sinks but theirs and `other_sinks`."""
         has_had_rules = bool(self._rules or rules)
         self._recipients = await asyncio.to_thread(self._name_sinks, rules)
-        self._rules = {name: Rule(name, settings, self._disarmed) for name, settings in rules.items()}
+        self._rules = {
+            name: Rule(name, settings, self._disarmed, self._context.modes)
+            for name, settings in rules.items()
+        }
         self._context.rules = self._rules
         await self._sinks.apply([*self._create_sinks(), *other_sinks])
         await asyncio.to_thread(self._forget_removed, set(self._sinks.sinks), has_had_rules)
@@ -110,9 +118,12 @@ class AlertService:
             warnings=sorted({f"{each['name']}: {each['warning']}" for each in targets if each["warning"]}),
         )
 
-    async def set_armed(self, rule: str, armed: bool) -> RuleReport:
+    async def set_armed(self, rule: str, armed: bool, seconds: float | None = None) -> RuleReport:
+        """Disarmed for some `seconds`, it arms itself after them."""
+        if armed and seconds is not None:
+            raise SightdError("only disarming can be for a time")
         chosen = self._named(rule)
-        await asyncio.to_thread(chosen.set_armed, armed)
+        await asyncio.to_thread(chosen.set_armed, armed, None if seconds is None else snooze_end(seconds))
         return self._report(chosen, self._statuses())
 
     async def test(self, rule: str) -> list[TrialResult]:
@@ -204,9 +215,11 @@ class AlertService:
         return RuleReport(
             name=rule.name,
             armed=rule.is_armed,
+            snoozed_until=self._disarmed.snoozed_until(rule.name),
+            in_mode=rule.is_in_mode,
             description=describe_rule(rule.settings),
             last_fired=matcher.last_fired(rule.name) if isinstance(matcher, RuleMatcher) else None,
-            warnings=[*self._find_warnings(rule.settings), *filter(None, [self._disarmed.error])],
+            warnings=[*self._find_warnings(rule.settings), *filter(None, [self._disarmed.file.error])],
             targets=list(self._target_reports(rule.name, statuses)),
         )
 

@@ -8,8 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Sec
 
 from sightd.daemon.cameras.settings import CameraName
 from sightd.daemon.config_fields import Credential, Table, as_list, read_text
+from sightd.daemon.modes import ModeNames
 from sightd.daemon.sinks.alerts.schedule import Period, parse_days
 from sightd.daemon.sinks.alerts.targets import AppriseTarget, Target, WebhookTarget
+from sightd.daemon.sinks.alerts.template import check_template
 from sightd.models.errors import SightdError
 
 MAX_RULES = 128
@@ -39,7 +41,9 @@ Hours = Annotated[
     Field(max_length=MAX_LIST_LENGTH),
 ]
 Days = Annotated[frozenset[int], PlainValidator(_parse_days, json_schema_input_type=list[str])]
-Direction = Annotated[Literal["in", "out"], BeforeValidator(lambda value: str(value).strip().lower())]
+_ANY_CASE = BeforeValidator(lambda value: str(value).strip().lower())
+Direction = Annotated[Literal["in", "out"], _ANY_CASE]
+When = Annotated[Literal["arrives", "leaves"], _ANY_CASE]
 
 
 class RuleSettings(Table):
@@ -52,11 +56,19 @@ class RuleSettings(Table):
     direction: Direction | None = None
     names: Names = ()
     """Of a gallery."""
+    min_dwell: float | None = Field(default=None, ge=0)
+    """Seconds in one of its zones, or without zones, in view."""
+    min_count: int | None = Field(default=None, ge=1, le=256)
+    """Objects that match at once."""
+    when: When | None = None
+    """It has come and stopped, or has stood and gone. By default, as soon as it matches."""
+    modes: ModeNames = ()
     hours: Hours = ()
     days: Days = frozenset()
     cooldown: float = Field(default=10, ge=0)
     """Seconds after an alert in which the rule doesn't fire again for the same camera."""
     offline_minutes: float | None = Field(default=None, gt=0)
+    message: Annotated[str, AfterValidator(check_template)] | None = None
     notify: Annotated[tuple[SecretStr, ...], BeforeValidator(as_list), Field(max_length=MAX_TARGETS)] = ()
     notify_file: Credential | None = None
     webhook: SecretStr | None = None
@@ -70,12 +82,23 @@ class RuleSettings(Table):
     @property
     def is_about_objects(self) -> bool:
         """A rule for outages is about objects too only if it says which."""
-        return self.offline_minutes is None or any((self.labels, self.zones, self.lines, self.names))
+        conditions = (
+            self.labels,
+            self.zones,
+            self.lines,
+            self.names,
+            self.min_dwell,
+            self.min_count,
+            self.when,
+        )
+        return self.offline_minutes is None or any(conditions)
 
     @model_validator(mode="after")
-    def _check_direction(self) -> Self:
+    def _check_combinations(self) -> Self:
         if self.direction and not self.lines:
             raise ValueError("direction: it applies to lines, and the rule names none")
+        if self.when == "leaves" and self.min_count:
+            raise ValueError('min_count: it counts objects that are there, so it does not go with "leaves"')
         return self
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""Commands from the broker's clients: arming rules and pausing cameras."""
+"""Commands from the broker's clients: switching the mode, arming rules and pausing cameras."""
 
 import logging
 
@@ -23,6 +23,9 @@ def run_command(message: MQTTMessage, topics: Topics, context: SinkContext) -> N
 def _run(message: MQTTMessage, topics: Topics, context: SinkContext) -> None:
     if message.retain:
         raise SightdError("it is retained, so it would be repeated at every start")
+    if message.topic == topics.command(topics.mode()):
+        context.modes.switch(bytes(message.payload).decode(errors="replace"))
+        return
     is_on = PAYLOADS.get(bytes(message.payload).strip().upper())
     if is_on is None:
         raise SightdError("expected ON or OFF")

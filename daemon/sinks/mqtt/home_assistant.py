@@ -1,4 +1,4 @@
-"""Home Assistant's MQTT discovery: a device for each camera, one for the alert rules, and their entities.
+"""Home Assistant's MQTT discovery: a device for each camera, one for mode and rules, and their entities.
 
 Users' automations depend on entity ids. Home Assistant ties an id to the entity's `unique_id`, which is made
 from its platform and topic, so neither may change.
@@ -41,7 +41,7 @@ class _Entity:
 
 @lru_cache(maxsize=1)
 def discovery(
-    settings: MqttSettings, cameras: tuple[CameraInfo, ...], rules: tuple[str, ...]
+    settings: MqttSettings, cameras: tuple[CameraInfo, ...], rules: tuple[str, ...], modes: tuple[str, ...]
 ) -> dict[str, str]:
     """Topics and payloads, to be retained."""
     topics = Topics(settings.prefix)
@@ -50,10 +50,10 @@ def discovery(
         status = topics.camera_status(camera.name)
         for entity in _camera_entities(settings, topics, camera):
             messages.update(_message(topics, entity, camera.name, "sightd camera", status))
-    for rule in rules:
-        for entity in _rule_entities(settings, topics, rule):
-            device = settings.prefix.replace("/", " ")
-            messages.update(_message(topics, entity, device, "sightd alerts", topics.daemon_status()))
+    device = settings.prefix.replace("/", " ")
+    of_rules = (entity for rule in rules for entity in _rule_entities(settings, topics, rule))
+    for entity in _mode_entity(settings, topics, modes), *of_rules:
+        messages.update(_message(topics, entity, device, "sightd alerts", topics.daemon_status()))
     return messages
 
 
@@ -95,6 +95,15 @@ def _rule_entities(settings: MqttSettings, topics: Topics, rule: str) -> Iterato
         yield _switch(topics, f"{rule} armed", topics.armed(rule))
     else:
         yield _Entity("binary_sensor", f"{rule} armed", topics.armed(rule))
+
+
+def _mode_entity(settings: MqttSettings, topics: Topics, modes: tuple[str, ...]) -> _Entity:
+    options: dict[str, object] = {"options": modes, "icon": "mdi:shield-home"}
+    if settings.commands:
+        return _Entity(
+            "select", "mode", topics.mode(), options | {"command_topic": topics.command(topics.mode())}
+        )
+    return _Entity("sensor", "mode", topics.mode(), options | {"device_class": "enum"})
 
 
 def _switch(topics: Topics, name: str, topic: str) -> _Entity:

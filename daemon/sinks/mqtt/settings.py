@@ -44,7 +44,7 @@ class MqttSettings(Login):
     prefix: Annotated[str, Field(max_length=200), AfterValidator(_topic_prefix)] = "sightd"
     home_assistant: bool = True
     commands: bool = False
-    """Let the broker's clients arm and disarm rules, and pause cameras."""
+    """Let the broker's clients switch the mode, arm and disarm rules, and pause cameras."""
     view_interval: float = Field(default=10, ge=0)
     """Seconds between images of each camera's current view, for Home Assistant. 0 sends none."""
 

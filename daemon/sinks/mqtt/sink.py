@@ -143,7 +143,7 @@ class MqttSink(Sink):
         states |= state.switches(topics, emitters, context)
         if self._settings.home_assistant:
             cameras = tuple(emitter.info for emitter in emitters.values())
-            states |= discovery(self._settings, cameras, tuple(context.rules))
+            states |= discovery(self._settings, cameras, tuple(context.rules), tuple(context.modes.choices))
         states |= state.availability(topics, emitters)
         in_use = states.keys() | state.image_topics(topics, emitters.values(), context.rules)
         self._clear_unused(connection, in_use)

@@ -42,7 +42,8 @@ def switches(topics: Topics, emitters: Mapping[str, CameraEmitter], context: Sin
     for name in emitters:
         camera = context.cameras.get(name)
         is_on[topics.paused(name)] = camera is not None and camera.state == "paused"
-    return {topic: "ON" if value else "OFF" for topic, value in is_on.items()}
+    states = {topic: "ON" if value else "OFF" for topic, value in is_on.items()}
+    return states | {topics.mode(): context.modes.current}
 
 
 def availability(topics: Topics, emitters: Mapping[str, CameraEmitter]) -> dict[str, str]:

@@ -48,11 +48,14 @@ class Topics:
     def armed(self, rule: str) -> str:
         return _join(self.prefix, "armed", rule)
 
+    def mode(self) -> str:
+        return _join(self.prefix, "mode")
+
     def command(self, state_topic: str) -> str:
         return f"{state_topic}/set"
 
     def all_commands(self) -> list[str]:
-        return [f"{self.prefix}/paused/+/set", f"{self.prefix}/armed/+/set"]
+        return [f"{self.prefix}/paused/+/set", f"{self.prefix}/armed/+/set", self.command(self.mode())]
 
 
 @lru_cache(maxsize=2**14)  # every state's topic is needed several times per second

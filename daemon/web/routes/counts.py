@@ -1,12 +1,16 @@
-"""Routes for the counts of line crossings."""
+"""Routes for the counts of line crossings, zone figures and heat maps."""
 
+from dataclasses import dataclass
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from fastapi import Depends, Query, Response
 
 from sightd.daemon.events.counts import CountRow, counts_csv, read_counts
+from sightd.daemon.events.heat import HeatMap, read_heat
 from sightd.daemon.events.periods import Period
+from sightd.daemon.events.protocol import MAX_UNIX_TIME
+from sightd.daemon.events.zones import ZoneRow, read_zones, zones_csv
 from sightd.daemon.web.routing import VIEWER, Page, Paging, UnixTime, media, new_router
 from sightd.daemon.web.services import Services
 
@@ -17,25 +21,37 @@ TimeZoneName = Annotated[
 ]
 
 
-async def _read_rows(
-    daemon: Services,
-    by: Period = "day",
-    since: UnixTime | None = None,
-    until: UnixTime | None = None,
-    camera: str | None = None,
-    label: str | None = None,
-    time_zone: TimeZoneName = "",
-) -> list[CountRow]:
-    def read() -> list[CountRow]:
-        rows = read_counts(
-            daemon.state_dir, by, [camera] if camera else [], since, until, _time_zone(time_zone)
-        )
-        return [row for row in rows if label in (None, row["label"]) or not row["count"]]
+@dataclass
+class _Selection:
+    by: Period = "day"
+    since: UnixTime | None = None
+    until: UnixTime | None = None
+    camera: str | None = None
+    label: str | None = None
+    time_zone: TimeZoneName = ""
 
-    return await daemon.disk.run(read)
+    @property
+    def arguments(self) -> tuple[Period, list[str], float | None, float | None, ZoneInfo | None]:
+        cameras = [self.camera] if self.camera else []
+        return self.by, cameras, self.since, self.until, _time_zone(self.time_zone)
 
 
-Rows = Annotated[list[CountRow], Depends(_read_rows)]
+Selection = Annotated[_Selection, Depends()]
+
+
+async def _read_counts(wanted: Selection, daemon: Services) -> list[CountRow]:
+    """A row that only marks an outage is kept whatever its label."""
+    rows = await daemon.disk.run(lambda: read_counts(daemon.state_dir, *wanted.arguments))
+    return [row for row in rows if wanted.label in (None, row["label"]) or not row["count"]]
+
+
+async def _read_zones(wanted: Selection, daemon: Services) -> list[ZoneRow]:
+    rows = await daemon.disk.run(lambda: read_zones(daemon.state_dir, *wanted.arguments))
+    return [row for row in rows if wanted.label in (None, row["label"])]
+
+
+Rows = Annotated[list[CountRow], Depends(_read_counts)]
+ZoneRows = Annotated[list[ZoneRow], Depends(_read_zones)]
 
 
 @router.get("/counts", openapi_extra=VIEWER)
@@ -47,6 +63,27 @@ async def list_counts(rows: Rows, paging: Paging) -> Page[CountRow]:
 @router.get("/counts.csv", openapi_extra=VIEWER, response_class=Response, responses=media("text/csv"))
 async def export_counts(rows: Rows, daemon: Services) -> Response:
     return Response(await daemon.disk.run(counts_csv, rows), media_type="text/csv")
+
+
+@router.get("/zones", openapi_extra=VIEWER)
+async def list_zone_figures(rows: ZoneRows, paging: Paging) -> Page[ZoneRow]:
+    """Each zone's visits, dwell and peak occupancy by period, oldest first."""
+    return paging.page(rows)
+
+
+@router.get("/zones.csv", openapi_extra=VIEWER, response_class=Response, responses=media("text/csv"))
+async def export_zone_figures(rows: ZoneRows, daemon: Services) -> Response:
+    return Response(await daemon.disk.run(zones_csv, rows), media_type="text/csv")
+
+
+@router.get("/cameras/{camera}/heat", openapi_extra=VIEWER)
+async def get_heat_map(
+    camera: str, daemon: Services, label: str = "person", since: UnixTime = 0, until: UnixTime = MAX_UNIX_TIME
+) -> HeatMap:
+    """The seconds that objects of one label stood in each part of the camera's view."""
+    if camera not in daemon.cameras.configs:
+        daemon.running_camera(camera)
+    return await daemon.disk.run(read_heat, daemon.state_dir, camera, label, since, until)
 
 
 def _time_zone(name: str) -> ZoneInfo | None:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from sightd.daemon.cameras.camera import Camera, CameraState
 from sightd.daemon.cameras.saved_shapes import Shapes
 from sightd.daemon.clips.service import ClipStatus
+from sightd.daemon.mode_service import ModeReport
 from sightd.daemon.sinks.alerts.service import DeliverySummary
 from sightd.daemon.web.routes.learning import Learning, LearningState
 from sightd.daemon.web.routing import VIEWER, new_router
@@ -51,6 +52,7 @@ class Status(BaseModel):
     alerts: DeliverySummary
     clips: ClipStatus | None
     """Null while recording is off."""
+    mode: ModeReport
 
 
 @router.get("/status", openapi_extra=VIEWER, response_model_exclude_unset=True)
@@ -67,6 +69,7 @@ async def get_status(daemon: Services) -> Status:
         storage_error=daemon.bus.status()["error"],
         alerts=daemon.alerts.summary(),
         clips=daemon.clip_status(),
+        mode=daemon.modes.report(),
     )
 
 

@@ -13,7 +13,7 @@ PORCH = CameraInfo("porch", "source", ("person",), ("porch", "drive"), ("gate",)
 
 
 def entities(*cameras, rules=(), **settings):
-    messages = discovery(MqttSettings(url="mqtt://broker", **settings), cameras, rules)
+    messages = discovery(MqttSettings(url="mqtt://broker", **settings), cameras, rules, ("home", "away"))
     return {topic: json.loads(payload) for topic, payload in messages.items()}
 
 
@@ -26,6 +26,7 @@ def test_names_are_in_sentence_case_and_never_repeat_the_device():
             for who in ("Person", "Zone person", "Drive person")
             for what in ("occupancy", "count")
         ),
+        "Sightd: Mode",
         *("Porch: Zone last entry", "Porch: Drive last entry"),
         *(f"Porch: Gate {way} {span}" for way in ("in", "out") for span in ("today", "total")),
         *("Sightd: Night alert", "Sightd: Night armed"),
@@ -63,7 +64,7 @@ def test_every_entity_has_its_state_and_removed_ones_are_cleared(start_bus, mqtt
     running = start_bus(sinks=mqtt(url=mqtt_broker.url, prefix="sightd/barn"))
     running.call(running.bus.add_camera, CameraInfo("tür", "source-3", ("a+b",), ("{{ x }}/#",)))
     running.visit(camera="tür", label="a+b")
-    listener.wait_for({"sightd/barn/status/tür": b"offline"})
+    listener.wait_for({"sightd/barn/status/tür": b"offline", "sightd/barn/status": b"online"})
     for topic, entity in announced().items():
         assert re.fullmatch(
             r"homeassistant/(binary_sensor|sensor|camera|image)/[\w-]+/config", topic, re.ASCII
@@ -71,8 +72,8 @@ def test_every_entity_has_its_state_and_removed_ones_are_cleared(start_bus, mqtt
         for state in [entity.get("state_topic"), *(each["topic"] for each in entity["availability"])]:
             assert state is None or state in listener.states
     total = len(announced())
-    assert len({entity["unique_id"] for entity in announced().values()}) == total == 17 + 5 + 8
-    assert len({entity["device"]["identifiers"][0] for entity in announced().values()}) == 3
+    assert len({entity["unique_id"] for entity in announced().values()}) == total == 17 + 5 + 8 + 1
+    assert len({entity["device"]["identifiers"][0] for entity in announced().values()}) == 4
     named = {entity["name"]: entity for entity in announced("Tür").values()}
     assert named["{{ x }}/# a+b occupancy"]["state_topic"] == "sightd/barn/count/tür/a%2Bb/{{ x }}%2F%23"
     wait_until(lambda: named["Last a+b"]["topic"] in listener.states, "the snapshot")

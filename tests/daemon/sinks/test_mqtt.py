@@ -141,12 +141,20 @@ def test_commands_work_only_if_the_config_allows_them(start_bus, mqtt_broker, li
         ("paused/nowhere", "ON"),
         ("paused/door2", b"\xff"),
         ("armed/at%2Fnight", "off"),
+        ("mode", "holiday"),
+        ("mode", "Home"),
         ("paused/door", "ON"),
     ):
         listener.publish(f"{topic}/set", payload)
     if are_allowed:
         listener.wait_for({"sightd/armed/at%2Fnight": b"OFF", "sightd/paused/door": b"ON"})
-        for reason in "it is retained", "no rule or camera has that name", "expected ON or OFF":
+        listener.wait_for({"sightd/mode": b"home"})
+        for reason in (
+            "no mode is named",
+            "it is retained",
+            "no rule or camera has that name",
+            "expected ON or OFF",
+        ):
             assert reason in caplog.text
         listener.publish("paused/door/set", "OFF")
         listener.wait_for({"sightd/paused/door": b"OFF"})
@@ -154,6 +162,7 @@ def test_commands_work_only_if_the_config_allows_them(start_bus, mqtt_broker, li
         running.visit()
         wait_until(lambda: len(listener.events) == 2, "a round trip through the broker")
         assert running.sinks.context.rules["at/night"].is_armed
+        listener.wait_for({"sightd/mode": b"away"})
     running.stop()
     assert {camera.state for camera in running.controls.values()} == {"online"}
 

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 
+from sightd.daemon.modes import Modes
 from sightd.daemon.sinks.alerts.memory import CameraMemory
 from sightd.daemon.sinks.alerts.objects import ObjectAlerts
 from sightd.daemon.sinks.alerts.rules import DisarmedRules, Rule
@@ -18,7 +19,7 @@ class RuleSimulation:
     """One camera and one rule, from 21:00. `alerts` has all that has fired."""
 
     def __init__(self, folder, table):
-        self.rule = Rule("porch", RuleSettings(**table), DisarmedRules(folder))
+        self.rule = Rule("porch", RuleSettings(**table), DisarmedRules(folder), Modes(folder))
         self.now = datetime(2026, 1, 9, 21).timestamp()
         self.alerts = []
         self._memory = CameraMemory()
@@ -241,3 +242,101 @@ def test_a_visitor_where_an_earlier_one_stood_fires_at_once(simulate, later_s, i
     door.wait(later_s)
     door.emit("new", 2, stationary=is_stationary)
     assert door.fired_for == [1, 2]
+
+
+def test_min_dwell_fires_for_one_who_stays_and_not_for_one_who_passes(simulate):
+    door = simulate(zones="porch", min_dwell=30)
+    for object_id in 1, 2:
+        door.emit("new", object_id, zones=["porch"], dwell={"porch": 0})
+    door.wait(20)
+    door.emit("update", 1, zones=[], dwell={"porch": 20})
+    door.emit("update", 2, stationary=True, dwell={"porch": 20})
+    door.wait(9)
+    assert not door.alerts
+    for seconds in 1, 100:
+        door.wait(seconds)
+    assert door.fired_for == [2]
+    assert door.alerts[0]["message"] == "A person has been in zone porch for 30 seconds on camera door."
+
+
+def test_without_zones_min_dwell_is_the_time_in_view(simulate):
+    door = simulate(min_dwell=30)
+    door.emit("new", 1)
+    door.wait(29)
+    door.emit("new", 2)
+    door.wait(1)
+    assert door.fired_for == [1]
+
+
+def test_min_count_fires_once_for_each_queue(simulate):
+    shop = simulate(labels="person", zones="till", min_count=3, cooldown=0)
+    shop.emit("new", 9)
+    for object_id in 1, 2:
+        shop.emit("new", object_id, zones=["till"])
+        shop.wait(20)
+    assert not shop.alerts
+    for object_id in 3, 4:
+        shop.emit("new", object_id, zones=["till"])
+        shop.wait(20)
+    shop.emit("end", 1)
+    for zones in [], ["till"]:  # the same people, at the zone's edge
+        shop.emit("update", 2, zones=zones)
+        shop.wait(20)
+    assert [alert["message"] for alert in shop.alerts] == ["3 people were seen in zone till on camera door."]
+    shop.emit("end", 2)
+    shop.emit("new", 5, zones=["till"])
+    assert shop.fired_for == [3, 5]
+
+
+ON_DRIVE = {"box": [140, 80, 180, 160], "zones": ["drive"]}
+ON_ROAD = {"box": ELSEWHERE, "zones": []}
+PARKED, MOVING = {"stationary": True}, {"stationary": False}
+ARRIVES = [("new", ON_ROAD), ("update", ON_DRIVE), ("update", PARKED)]
+DRIVES_OFF = [("update", MOVING), ("update", ON_ROAD), ("end", {})]
+
+
+@pytest.mark.parametrize("zones", [["drive"], []])
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        (ARRIVES, ["arrives"]),
+        (ARRIVES + DRIVES_OFF, ["arrives", "leaves"]),
+        ([("new", ON_DRIVE | PARKED), *DRIVES_OFF], ["leaves"]),
+        ([("new", ON_DRIVE), ("update", PARKED), ("update", MOVING), ("update", PARKED)], []),
+        ([("new", ON_ROAD), ("update", ON_DRIVE), *DRIVES_OFF], []),
+        ([*ARRIVES, ("end", {})], ["arrives"]),
+        ([*ARRIVES, ("end", MOVING | {"box": ELSEWHERE, "cut_short": True})], ["arrives"]),
+        ([*ARRIVES, ("end", MOVING | {"box": ELSEWHERE})], ["arrives", "leaves"]),
+        ([("new", ON_DRIVE | PARKED), ("end", {}), ("new", ON_DRIVE), *DRIVES_OFF], ["leaves"]),
+    ],
+    ids=[
+        *("parks", "parks and goes", "was there and goes", "was there and jitters", "passes", "is lost"),
+        *("the camera stops", "goes out of the frame within the zone", "is lost and found as it goes"),
+    ],
+)
+def test_a_car_arrives_or_leaves(simulate, steps, expected, zones):
+    for when in "arrives", "leaves":
+        drive = simulate(zones=zones, when=when, cooldown=0)
+        for kind, fields in steps:
+            drive.emit(kind, 1, label="car", **fields)
+            drive.wait(5)
+        verb = {"arrives": "arrived in", "leaves": "left"}[when]
+        assert len(drive.alerts) == expected.count(when)
+        assert all(alert["message"].startswith(f"A car {verb}") for alert in drive.alerts)
+
+
+def test_a_rule_fires_only_in_its_modes(simulate):
+    door = simulate(modes="Home", cooldown=0)
+    door.emit("new", 1)
+    door.emit("end", 1)
+    door.rule.modes.switch("home")
+    door.emit("new", 2)
+    assert door.fired_for == [2]
+
+
+def test_a_message_is_filled_in_and_names_stay_text(simulate):
+    door = simulate(
+        message="{{{name}}} at the {zone}{line}, {time}, {count} {label} on {camera} while {mode}"
+    )
+    door.emit("new", 1, identity="{rule.__class__}", zones=["porch"])
+    assert door.alerts[0]["message"] == "{{rule.__class__}} at the porch, 21:01, 1 person on door while away"

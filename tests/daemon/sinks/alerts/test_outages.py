@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from sightd.daemon.modes import Modes
 from sightd.daemon.sinks.alerts.memory import CameraMemory
 from sightd.daemon.sinks.alerts.outages import OutageAlerts
 from sightd.daemon.sinks.alerts.rules import DisarmedRules, Rule
@@ -28,7 +29,7 @@ BACK = "Camera door is back online."
 def test_what_counts_as_an_outage(tmp_path, monkeypatch, table, states, messages):
     now = datetime(2026, 1, 9, 21).timestamp()
     monkeypatch.setattr("sightd.daemon.sinks.alerts.outages.time", SimpleNamespace(monotonic=lambda: now))
-    rule = Rule("down", RuleSettings(offline_minutes=5, **table), DisarmedRules(tmp_path))
+    rule = Rule("down", RuleSettings(offline_minutes=5, **table), DisarmedRules(tmp_path), Modes(tmp_path))
     outages = OutageAlerts("door", CameraMemory())
     alerts = []
     for state, seconds in states:

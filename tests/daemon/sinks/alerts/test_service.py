@@ -5,6 +5,7 @@ import json
 import socket
 import time
 from datetime import datetime
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -364,6 +365,23 @@ def test_disarming_survives_a_restart(start_alerts):
     assert wait_until(lambda: bus.report("other")["last_fired"])
     with pytest.raises(SightdError, match="did you mean 'porch'"):
         bus.call(bus.service.set_armed, "proch", True)
+
+
+def test_a_snoozed_rule_stays_so_across_a_restart_and_wakes_by_itself(start_alerts, monkeypatch):
+    bus = start_alerts(porch={}, other={})
+    report = bus.call(bus.service.set_armed, "porch", False, 3600)
+    assert report["snoozed_until"] == pytest.approx(time.time() + 3600, abs=60)
+    bus.restart()
+    bus.visit()
+    assert [alert["rule"] for alert in bus.wait_for_alerts(1)] == ["other"]
+    monkeypatch.setattr(
+        "sightd.daemon.sinks.alerts.rules.time", SimpleNamespace(time=lambda: time.time() + 3601)
+    )
+    assert (bus.report("porch")["armed"], bus.report("porch")["snoozed_until"]) == (True, None)
+    bus.visit()
+    assert bus.wait_for_alerts(2)[1]["rule"] == "porch"
+    with pytest.raises(SightdError, match="at most a year"):
+        bus.call(bus.service.set_armed, "porch", False, float("nan"))
 
 
 def test_damaged_state_leaves_rules_armed_and_working(start_alerts, tmp_path, caplog):

@@ -50,6 +50,11 @@ def check(config):
             "A person or an owl in zone porch on camera door, 22:00-06:00, starting on Sat and Sun",
         ),
         ('names = "ann"\nlines = "gate"\ndirection = "in"', "ann crossing line gate going in on any camera"),
+        (
+            'labels = "person"\nzones = "till"\nmin_count = 3\nmin_dwell = 30\nmodes = ["Open", "away"]',
+            "3 or more people in zone till for 30 seconds on any camera, in mode open or away",
+        ),
+        ('labels = "car"\nzones = "drive"\nwhen = "Leaves"', "A car leaving zone drive on any camera"),
         ("offline-minutes = 5", "Any camera offline for 5 minutes"),
     ],
 )
@@ -76,6 +81,15 @@ def test_a_rule_in_words(load, rule, description):
         ('days = ["mo"]', 'alerts.night.days: expected days such as ["sat", "sun"]'),
         ("days = [1]", "expected days such as"),
         ("cooldown = -1", "alerts.night.cooldown"),
+        ('message = "{lable}"', "alerts.night.message: unknown placeholder {lable}; did you mean 'label'?"),
+        ('message = "{label.__class__}"', "unknown placeholder"),
+        ('message = "{}"', "unknown placeholder {}; there are: label"),
+        ('message = "{label:>999999999}"', "nothing else between the braces"),
+        ('message = "a { b"', "a brace has no partner"),
+        ('when = "parks"', "alerts.night.when"),
+        ('when = "leaves"\nmin_count = 2', 'does not go with "leaves"'),
+        ("min_count = 0", "alerts.night.min_count"),
+        ('modes = [" "]', "expected the name of a mode"),
         ('direction = "in"', "it applies to lines"),
         ('webhook_file = "missing"', "webhook_file: cannot read"),
         ('webhook = ""', "webhook: expected an http"),
@@ -94,6 +108,14 @@ def test_names_match_in_any_case(load):
 def test_a_rule_that_no_one_camera_can_fire_is_warned_of(load):
     [warning] = check(load('labels = "face"\nzones = "porch"'))
     assert "can never fire" in warning
+
+
+def test_modes_that_would_silence_a_rule_are_warned_of(load):
+    assert check(load('modes = "awya"')) == [
+        "alerts.night.modes: 'awya' is a mode of its own; did you mean 'away'?"
+    ]
+    [warning] = check(load('cameras = "yard"\nmodes = "home"', CAMERAS + 'modes = ["away", "night"]'))
+    assert "its cameras are off in them" in warning
 
 
 def test_disabling_a_camera_does_not_break_its_rules(load):

@@ -32,4 +32,4 @@ USER 10001:10001
 VOLUME /var/lib/sightd /var/cache/sightd
 HEALTHCHECK --interval=30s --timeout=15s --start-period=5m CMD ["sightd", "health"]
 ENTRYPOINT ["sightd"]
-CMD ["run", "--config", "/etc/sightd/sightd.toml"]
+CMD ["run", "--config", "/etc/sightd/sightd.toml", "--setup-web", "0.0.0.0:8555"]

@@ -1,10 +1,10 @@
-# Put your config in config/sightd.toml, then: docker compose up --detach
+# docker compose up --detach, and open the link in its log. Or first put a config in config/sightd.toml.
 services:
   sightd:
     build: .
     image: localhost/sightd
     restart: unless-stopped
-    # So that addresses in the config mean what they say: by default, only this machine can connect.
+    # So that addresses in the config mean what they say, and discovery finds cameras.
     network_mode: host
     volumes:
       - ./config:/etc/sightd:ro

@@ -16,23 +16,26 @@ import cv2
 from sightd.daemon import memory, state_dir, systemd
 from sightd.daemon.cameras.camera import Camera
 from sightd.daemon.cameras.registry import CameraChanges, CameraRegistry
-from sightd.daemon.cameras.spec import CameraSpec, load_specs
+from sightd.daemon.cameras.spec import CameraSpec
 from sightd.daemon.clips.service import ClipService
 from sightd.daemon.commands import camera_commands
-from sightd.daemon.config import Config
+from sightd.daemon.config import Config, ConfigFile
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.finetune.service import FinetuneService
 from sightd.daemon.http import metrics_app, serve_http
 from sightd.daemon.metrics import Metrics
 from sightd.daemon.mode_service import ModeService
 from sightd.daemon.reload import check_reloadable, describe_changes
-from sightd.daemon.sinks.alerts.checks import check_rules, find_warnings
+from sightd.daemon.settings.configuration import Configuration
+from sightd.daemon.settings.display import changes_toml, merged_toml
+from sightd.daemon.settings.service import Commit, SettingsService
+from sightd.daemon.sinks.alerts.checks import find_warnings
 from sightd.daemon.sinks.alerts.service import AlertService
 from sightd.daemon.sinks.manager import SinkManager
 from sightd.daemon.sinks.registry import create_sinks
 from sightd.daemon.transport import control
 from sightd.daemon.transport.context import SecureContext
-from sightd.daemon.web.settings import WebSettings
+from sightd.daemon.transport.web_settings import WebSettings
 from sightd.daemon.workers.pool import WorkerPool
 from sightd.daemon.workers.supervisor import WorkerSupervisor
 from sightd.models.errors import SightdError
@@ -49,8 +52,9 @@ TRIM_INTERVAL_S = 10.0
 class Daemon:
     cameras: CameraRegistry
 
-    def __init__(self, read_config: Callable[[], Config]) -> None:
-        self.config = read_config()
+    def __init__(self, read_file: Callable[[], ConfigFile]) -> None:
+        cv2.setNumThreads(1)
+        self.settings = SettingsService(read_file, self._apply)
         self.metrics = Metrics()
         self.addresses: dict[str, str] = {}
         """By purpose, with the ports that were really bound."""
@@ -58,44 +62,34 @@ class Daemon:
         """Set once every socket is bound."""
         self.ready = asyncio.Event()
         """Set once frames can be processed."""
-        self._read_config = read_config
         self._page: PageServer | None = None
         self._tasks = asyncio.TaskGroup()
         self._clips: ClipService | None = None
-        self._reload_lock = asyncio.Lock()
+        self._clips_stack = AsyncExitStack()
         self._started_at = time.monotonic()
+
+    @property
+    def config(self) -> Config:
+        return self.settings.current.config
 
     async def run(self) -> None:
         """Until it is cancelled, or every source has ended."""
-        cv2.setNumThreads(1)
-        specs = load_specs(self.config.cameras, self.config.state_dir)
-        check_rules(self.config.alerts, self.config.cameras, specs)
         try:
             async with AsyncExitStack() as stack:
-                async with self._reload_lock:
-                    await self._start(stack, specs)
+                async with self.settings.lock:
+                    await self._start(stack)
                 await self._supervise()
         except* _EverySourceEnded:
             log.info("every source has ended")
 
     async def reload(self) -> CameraChanges:
         """Apply the config as it is now, or raise SightdError and change nothing."""
-        async with self._reload_lock:
-            try:
-                config = await asyncio.to_thread(self._read_config)
-                key = config.read_key()
-                check_reloadable(self.config, config, self._context.key, key)
-                check = partial(check_rules, config.alerts, config.cameras)
-                changes = await self.cameras.configure(config.cameras, check=check)
-            except SightdError as error:
-                self.metrics.reloads.labels("refused").inc()
-                log.error("reload refused, nothing changed: %s", error)
-                raise
-            self.config = config
-            self._context.key = key
-            if self._page and config.web:
-                self._page.configure(config.web)
-            await self._apply_settings()
+        try:
+            changes = await self.settings.reload()
+        except SightdError as error:
+            self.metrics.reloads.labels("refused").inc()
+            log.error("reload refused, nothing changed: %s", error)
+            raise
         self.metrics.reloads.labels("applied").inc()
         log.info("reloaded: %s", describe_changes(changes))
         return changes
@@ -114,6 +108,7 @@ class Daemon:
             "clips": self._clips and self._clips.status(),
             "events": self._bus.status(),
             "sinks": self._sinks.status(),
+            "config_warnings": self.settings.current.warnings(),
         }
 
     def health(self) -> dict[str, Any]:
@@ -126,26 +121,58 @@ class Daemon:
             "online": sum(camera.state == "online" for camera in self.cameras.values()),
         }
 
-    async def _start(self, stack: AsyncExitStack, specs: dict[str, CameraSpec]) -> None:
+    async def _start(self, stack: AsyncExitStack) -> None:
         """The stack stops them in reverse: servers, tasks, cameras, sinks, clips, events, sockets."""
         stack.enter_context(state_dir.lock(self.config.state_dir))
         self._context = stack.enter_context(closing(SecureContext(self.config.read_key())))
         worker_address = self._open_pool(stack)
         await self._open_storage(stack)
+        self.settings.start()
         await self._open_cameras_and_sinks(stack)
         await stack.enter_async_context(self._tasks)
 
         self._workers = WorkerSupervisor(worker_address, self._tasks, self._pool)
         self._workers.resize(self._worker_count())  # early, since they take a second to start
         self.metrics.processes.worker_pids = self._workers.pids
-        await self.cameras.configure(self.config.cameras, specs)
-        self._page = self._create_page(self.config.web) if self.config.web else None  # alerts need its links
+        await self.cameras.configure(self.config.cameras, self.settings.current.specs)
+        if self.config.web:  # before the sinks start, since alerts carry its links
+            self._page = self._create_page(self.config.web)
         await self._apply_settings()
         await self._open_admin_servers(stack)
         stack.callback(systemd.notify, "STOPPING=1")
 
         await asyncio.to_thread(_load_kernels)
         self.cameras.start_processing()
+
+    async def _apply(self, new: Configuration, commit: Commit) -> CameraChanges:
+        old = self.settings.current
+        is_reload = new.base is not old.base
+        key = new.config.read_key() if is_reload else self._context.key
+        check_reloadable(old.config, new.config, self._context.key, key)
+        unchanged = [name for name, spec in new.specs.items() if spec is old.specs.get(name)]
+        changes = await self.cameras.configure(new.config.cameras, new.specs, unchanged, commit)
+        self._context.key = key
+        if bool(old.config.clips) != bool(new.config.clips):
+            await self._switch_clips()
+        await self._apply_settings()
+        if is_reload and self._page and new.config.web:
+            self._page.configure(new.config.web)
+        return changes
+
+    async def _switch_clips(self) -> None:
+        """A camera opens its stream with or without sound and a recorder, so each is replaced."""
+        self._clips = None
+        await self._start_clips()
+        await self.cameras.restart(f"clips were turned {'on' if self._clips else 'off'}")
+        if not self._clips:
+            await self._clips_stack.aclose()
+
+    async def _start_clips(self) -> None:
+        if self.config.clips:
+            clips = ClipService(self.config.state_dir, self.config.clips, self._bus.age_cutoff)
+            self._clips = await self._clips_stack.enter_async_context(clips)
+            self.metrics.registry.register(clips)
+            self._clips_stack.callback(self.metrics.registry.unregister, clips)
 
     async def _apply_settings(self) -> None:
         """All of the config that can change while running, other than the cameras."""
@@ -173,13 +200,13 @@ class Daemon:
         self._bus = await stack.enter_async_context(bus)
         self.addresses |= bus.addresses
         self.metrics.registry.register(bus.metrics)
-        if config.clips:
-            clips = ClipService(config.state_dir, config.clips, bus.age_cutoff)
-            self._clips = await stack.enter_async_context(clips)
-            self.metrics.registry.register(clips)
+        await stack.enter_async_context(self._clips_stack)
+        await self._start_clips()
 
     async def _open_cameras_and_sinks(self, stack: AsyncExitStack) -> None:
-        make_camera = partial(Camera, bus=self._bus, metrics=self.metrics, clips=self._clips)
+        def make_camera(name: str, spec: CameraSpec) -> Camera:
+            return Camera(name, spec, self._bus, self.metrics, self._clips)
+
         cameras = CameraRegistry(
             self.config.state_dir, make_camera, self._pool, self._bus.feedback, self._tasks
         )
@@ -197,6 +224,7 @@ class Daemon:
             "status": control.as_command(self.status),
             "health": control.as_command(self.health),
             "reload": self.reload,
+            "config": self._config_command,
             "page": control.as_command(list),  # no links, unless the page is served
             **camera_commands(self.cameras),
             **self._alerts.commands,
@@ -214,15 +242,21 @@ class Daemon:
         log.info("%s", ", ".join(f"{purpose} on {address}" for purpose, address in self.addresses.items()))
         self.listening.set()
 
+    async def _config_command(self, changes: bool) -> str:
+        current = self.settings.current
+        return changes_toml(current.all_changes) if changes else merged_toml(current.document)
+
     def _create_page(self, settings: WebSettings) -> "PageServer":
         """A daemon without a page doesn't spend the time and memory to import one."""
         from sightd.daemon.web.access import Access
         from sightd.daemon.web.server import PageServer
         from sightd.daemon.web.services import PageServices
 
+        access = Access(self.config.state_dir, settings.public_url)
         services = PageServices(
             self.cameras,
-            Access(self.config.state_dir),
+            self.settings,
+            access,
             self._bus,
             self._finetune,
             self._alerts,

@@ -8,6 +8,7 @@ import itertools
 import re
 import tomllib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, get_args, get_origin
 from urllib.parse import urlsplit
@@ -29,11 +30,12 @@ from sightd.daemon.config_fields import (
 from sightd.daemon.events.settings import EventSettings
 from sightd.daemon.identities import CameraIdentity
 from sightd.daemon.limits import MAX_CAMERAS
+from sightd.daemon.mistakes import SettingError, by_helpfulness, describe_mistake
 from sightd.daemon.sinks.registry import SinkSettings
 from sightd.daemon.state_dir import default_folder
 from sightd.daemon.transport.context import is_local
 from sightd.daemon.transport.keys import DaemonKey
-from sightd.daemon.web.settings import WebSettings
+from sightd.daemon.transport.web_settings import WebSettings
 from sightd.daemon.workers.settings import WorkerSettings
 from sightd.models.catalog import DEFAULT_MODEL
 from sightd.models.errors import SightdError
@@ -98,35 +100,80 @@ class Config(SinkSettings):
             inherited = {key: getattr(self, key) for key in defaults - camera.model_fields_set}
             if isinstance(self.threshold, dict) and isinstance(camera.threshold, dict):
                 inherited["threshold"] = self.threshold | camera.threshold
-            identity = CameraIdentity(id=name, name=name)
+            identity = CameraIdentity(id=camera.id or name, name=name)
             self.cameras[name] = camera.model_copy(update=inherited).identified_as(identity)
         return self
 
 
-def load_config(path: Path | None, overrides: Tables | None = None, sources: Sequence[str] = ()) -> Config:
-    """Read and validate a config.
+class InvalidConfigError(SightdError):
+    """`errors` has the most helpful first. `is_in_files` if they are all in files that it names."""
 
-    `overrides` has the file's shape. Each of `sources` adds a camera, named cam1, cam2, ... but never like
+    def __init__(self, errors: list[SettingError], is_in_files: bool = False) -> None:
+        super().__init__(str(errors[0]))
+        self.errors = errors
+        self.is_in_files = is_in_files
+
+
+class _Location(BaseModel):
+    state_dir: File = Field(default_factory=default_folder)
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    """The file's tables with the command line's over them, not yet validated."""
+
+    path: Path | None
+    folder: Path
+    """Where relative paths start."""
+    tables: Tables
+    unnamed: frozenset[str]
+    """The cameras of the command line."""
+
+    def validate(self) -> Config:
+        try:
+            return validate_tables(self.tables, self.folder)
+        except InvalidConfigError as invalid:
+            raise self.locate(invalid.errors[0]) from None
+
+    def state_dir(self) -> Path:
+        try:
+            return _Location.model_validate(self.tables, context=self.folder).state_dir
+        except ValidationError as error:
+            raise self.locate(_explain(error.errors()[0])) from None
+
+    def locate(self, error: SettingError) -> SightdError:
+        return SightdError(f"{self.path}: {error}" if self.path else str(error))
+
+
+def read_config(
+    path: Path | None, overrides: Tables | None = None, sources: Sequence[str] = ()
+) -> ConfigFile:
+    """`overrides` has the file's shape. Each of `sources` adds a camera, named cam1, cam2, ... but never like
     one in the file. Relative paths in both must have been made absolute.
     """
-    tables = _read_toml(path) if path else {}
-    folder = path.absolute().parent if path else Path.cwd()
+    tables = read_toml(path) if path else {}
     overrides = overrides or {}
     _normalise_keys(tables, Config)
     _drop_login_of_other_broker(tables, overrides)
     tables = _merge(tables, overrides)
-    _add_cameras(tables, sources)
+    unnamed = _add_cameras(tables, sources)
+    return ConfigFile(path, path.absolute().parent if path else Path.cwd(), tables, unnamed)
+
+
+def load_config(path: Path | None, overrides: Tables | None = None, sources: Sequence[str] = ()) -> Config:
+    """Without the changes that were saved from the page, which `settings.configuration` adds."""
+    return read_config(path, overrides, sources).validate()
+
+
+def validate_tables(tables: Tables, folder: Path) -> Config:
     try:
         return Config.model_validate(tables, context=folder)
     except ValidationError as error:
-        mistakes = error.errors(include_input=False)
-    # A misspelt key also causes a missing one, and is the more helpful of the two to report.
-    unknown_keys = [mistake for mistake in mistakes if mistake["type"] == "extra_forbidden"]
-    explanation = _explain((unknown_keys or mistakes)[0])
-    raise SightdError(f"{path}: {explanation}" if path else explanation)
+        mistakes = by_helpfulness(error.errors(include_input=False))
+    raise InvalidConfigError([_explain(mistake) for mistake in mistakes])
 
 
-def _read_toml(path: Path) -> Tables:
+def read_toml(path: Path) -> Tables:
     if has_url_scheme(path):
         raise SightdError("expected a config file, not a URL; to watch a camera, use `sightd run URL`")
     try:
@@ -189,40 +236,30 @@ def _merge(tables: Tables, overrides: Tables) -> Tables:
     return merged
 
 
-def _add_cameras(tables: Tables, sources: Sequence[str]) -> None:
+def _add_cameras(tables: Tables, sources: Sequence[str]) -> frozenset[str]:
+    """Returns their names."""
     cameras = tables.get("cameras", {})
-    if sources and isinstance(cameras, dict):
-        taken = {name.casefold() for name in cameras}
-        free_names = (name for number in itertools.count(1) if (name := f"cam{number}") not in taken)
-        tables["cameras"] = cameras | {next(free_names): {"source": source} for source in sources}
+    if not (sources and isinstance(cameras, dict)):
+        return frozenset()
+    taken = {name.casefold() for name in cameras}
+    free_names = (name for number in itertools.count(1) if (name := f"cam{number}") not in taken)
+    added = {next(free_names): {"source": source} for source in sources}
+    tables["cameras"] = cameras | added
+    return frozenset(added)
 
 
-def _explain(mistake: ErrorDetails) -> str:
-    keys = [str(key) for key in mistake["loc"] if key != "[key]"]
-    place = ".".join(map(_printable, keys))
+def _explain(mistake: ErrorDetails) -> SettingError:
+    error = SettingError(mistake["loc"], describe_mistake(mistake))
     match mistake["type"]:
         case "extra_forbidden":
-            problem = "unknown key" + _suggest_key(keys)
+            return SettingError(error.keys, error.problem + _suggest_key(error.keys))
         case "model_type" | "dict_type":
-            problem = f"expected a table, such as [{'cameras.door' if place == 'cameras' else place}]"
-        case "tuple_type":
-            problem = "expected a list"
-        case "missing":
-            problem = "missing"
-        case "too_long":
-            problem = f"more than the limit of {mistake['ctx']['max_length']} entries"
-        case _:
-            problem = mistake["msg"].removeprefix("Value error, ")
-    return f"{place}: {problem}" if place else problem
+            example = "cameras.door" if error.place == "cameras" else error.place
+            return SettingError(error.keys, f"expected a table, such as [{example}]")
+    return error
 
 
-def _printable(key: str) -> str:
-    if has_url_scheme(key):
-        return "(a URL)"
-    return key if key.isprintable() else repr(key)
-
-
-def _suggest_key(keys: list[str]) -> str:
+def _suggest_key(keys: Sequence[str]) -> str:
     *parents, unknown = keys
     schema: Any = Config
     for parent in parents:

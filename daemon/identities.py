@@ -36,12 +36,28 @@ class CameraIdentity(BaseModel):
         return next((name for name, each in self.shape_ids(kind).items() if each == shape_id), shape_id)
 
 
+class Declaration(BaseModel):
+    """What a camera was in the last run, by which the next recognises it."""
+
+    name: str
+    address: str
+    """`Source.id`, which holds no secret."""
+    origin: Literal["file", "page", "gone"]
+    points: dict[str, dict[str, str]] = {}
+    """Under "zones" and "lines", a digest of each one's points."""
+    unmigrated: list[str] = []
+    """Source ids under which an earlier release may have stored its data."""
+
+
 class Identities(BaseModel):
     """Every camera that the state folder has seen. No two have the same name."""
 
     version: Literal[1] = 1
     cameras: dict[str, CameraIdentity] = {}
     """By id."""
+    declared: dict[str, Declaration] = {}
+    config_file: Path | None = None
+    """Of the last run."""
 
     @classmethod
     def read(cls, state_dir: Path) -> Self:
@@ -57,6 +73,9 @@ class Identities(BaseModel):
 
     def write(self, state_dir: Path) -> None:
         atomic_write(state_dir / FILE, self.model_dump_json(indent=2).encode())
+
+    def is_present(self, camera_id: str) -> bool:
+        return camera_id in self.declared and self.declared[camera_id].origin != "gone"
 
     def camera_id(self, name: str) -> str:
         return next((each.id for each in self.cameras.values() if each.name == name), name)

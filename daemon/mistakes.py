@@ -56,9 +56,9 @@ def describe_mistake(mistake: ErrorDetails) -> str:
     return re.sub(r"^(Value error, |Input )", "", mistake["msg"])
 
 
-def most_helpful(mistakes: Iterable[ErrorDetails]) -> ErrorDetails:
+def by_helpfulness(mistakes: Iterable[ErrorDetails]) -> list[ErrorDetails]:
     """A misspelt key also causes a missing one, and is the more helpful of the two to report."""
-    return min(mistakes, key=lambda mistake: mistake["type"] != "extra_forbidden")
+    return sorted(mistakes, key=lambda mistake: mistake["type"] != "extra_forbidden")
 
 
 def _printable(key: str) -> str:

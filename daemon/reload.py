@@ -31,7 +31,6 @@ def _fixed_at_start(config: "Config") -> dict[str, object]:
     return {
         "state_dir": config.state_dir,
         "key_file": config.key_file is None,
-        "clips (on or off)": config.clips is None,
         "metrics": config.metrics,
         "web": config.web and config.web.address,
         "web (HTTPS on or off)": config.web and config.web.uses_tls,

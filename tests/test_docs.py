@@ -52,8 +52,8 @@ PROSE_LANGUAGES = {"text", "mermaid", "csv"}
 class LoadsConfigOnly:
     """In place of the daemon."""
 
-    def __init__(self, read_config):
-        load_files_of(read_config())
+    def __init__(self, read_file):
+        load_files_of(read_file().validate())
 
     def run(self):
         pass

@@ -334,5 +334,10 @@ class Camera:
     def _info(self) -> CameraInfo:
         config = self.spec.config
         return CameraInfo(
-            self.name, self.source.id, self.spec.labels, tuple(config.zones), tuple(config.lines)
+            self.name,
+            config.identity.id,
+            self.spec.labels,
+            tuple(config.zones),
+            tuple(config.lines),
+            identity=config.identity,
         )

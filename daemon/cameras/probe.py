@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NotRequired, TypedDict
 
 from sightd.daemon.cameras.aspect import likely_aspect
@@ -11,11 +11,14 @@ from sightd.daemon.cameras.reader import SLOW_START_TIMEOUT_S, SourceReader
 from sightd.daemon.cameras.sources import Source
 from sightd.daemon.limits import check_frame_size
 from sightd.models.errors import SightdError
+from sightd.pipeline.video import Frame
 
 MEASURE_S = 2.0
 MAX_FRAMES = 50
 MAX_KEYFRAME_WAIT_S = 30.0
 MAX_AT_ONCE = 32
+
+OnFrame = Callable[[Frame], object]
 
 
 class ProbeResult(TypedDict):
@@ -37,7 +40,7 @@ def probe_sources(sources: Sequence[Source], rotations: Sequence[int] = ()) -> l
         slots = asyncio.Semaphore(MAX_AT_ONCE)
         return await asyncio.gather(
             *(
-                _probe(source, rotate, slots)
+                probe_source(source, rotate, slots)
                 for source, rotate in zip(sources, rotations or [0] * len(sources), strict=True)
             )
         )
@@ -45,10 +48,13 @@ def probe_sources(sources: Sequence[Source], rotations: Sequence[int] = ()) -> l
     return asyncio.run(probe_all())
 
 
-async def _probe(source: Source, rotate: int, slots: asyncio.Semaphore) -> ProbeResult:
+async def probe_source(
+    source: Source, rotate: int, slots: asyncio.Semaphore, on_frame: OnFrame | None = None
+) -> ProbeResult:
+    """`on_frame` is given the last frame, on another thread."""
     results: list[ProbeResult] = []
     reader = SourceReader(
-        source, lambda connection: results.append(_measure(connection, rotate)), lambda _: None
+        source, lambda connection: results.append(_measure(connection, rotate, on_frame)), lambda _: None
     )
     reader.stall_timeout = SLOW_START_TIMEOUT_S
     async with slots:
@@ -59,7 +65,7 @@ async def _probe(source: Source, rotate: int, slots: asyncio.Semaphore) -> Probe
     return results[0]
 
 
-def _measure(connection: Connection, rotate: int) -> ProbeResult:
+def _measure(connection: Connection, rotate: int, on_frame: OnFrame | None) -> ProbeResult:
     decoder = connection.decoder
     decoder.rotate = rotate
     deadline = time.monotonic() + MAX_KEYFRAME_WAIT_S
@@ -78,6 +84,8 @@ def _measure(connection: Connection, rotate: int) -> ProbeResult:
             raise
     if frame is None:
         raise SightdError("it connects, but sends no frame that can be decoded")
+    if on_frame:
+        on_frame(frame)
     times = [each for each in times if each is not None]
     span = times[-1] - times[0] if times else 0
     fps = (len(times) - 1) / span if span > 0 else 1 / decoder.frame_interval

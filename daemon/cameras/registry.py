@@ -2,17 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, TypedDict
 
 from sightd.daemon.cameras.camera import Camera
-from sightd.daemon.cameras.migration import migrate_source_ids
-from sightd.daemon.cameras.saved_shapes import Shapes
 from sightd.daemon.cameras.settings import CameraConfig
-from sightd.daemon.cameras.spec import CameraSpec, load_false_positives, load_specs, model_files, shape_store
+from sightd.daemon.cameras.spec import CameraSpec, load_false_positives, load_specs, model_files
 from sightd.daemon.events.feedback import FeedbackStore
 from sightd.daemon.workers.pool import WorkerPool
 from sightd.models.catalog import missing_network_hint
@@ -51,7 +49,7 @@ class CameraRegistry(Mapping[str, Camera]):
         self._feedback = feedback
         self._tasks = tasks
         self._false_positives: dict[str, tuple[FalsePositive, ...]] = {}
-        """By source id."""
+        """By camera id."""
         self._cameras: dict[str, Camera] = {}
         self._supervisors: dict[str, asyncio.Task[None]] = {}
         self._processing = False
@@ -92,34 +90,38 @@ class CameraRegistry(Mapping[str, Camera]):
     async def configure(
         self,
         configs: Mapping[str, CameraConfig],
-        specs: Mapping[str, CameraSpec] | None = None,
-        check: Callable[[Mapping[str, CameraSpec]], object] = lambda specs: None,
+        specs: Mapping[str, CameraSpec],
+        unchanged: Collection[str] = (),
+        commit: Callable[[], Awaitable[None]] | None = None,
     ) -> CameraChanges:
         """Run these cameras and no others, or raise SightdError and change nothing.
 
-        `specs` saves loading them, if the caller has done that. `check` may raise to refuse them.
+        The `unchanged` ones keep the spec that they run, which may have learned since. `commit` is the last
+        step that may refuse.
         """
         async with self._lock:
-            if specs is None:
-                specs = await asyncio.to_thread(load_specs, configs, self.state_dir)
-            check(specs)
-            sources = {name: config.video for name, config in configs.items()}
-            if await asyncio.to_thread(migrate_source_ids, self.state_dir, sources):
-                specs = await asyncio.to_thread(load_specs, configs, self.state_dir)
+            specs = {name: self[name].spec if name in unchanged else spec for name, spec in specs.items()}
+            await self._pool.prepare(model_files(specs.values()))
+            if commit:
+                await commit()
             self.configs = configs
             return await self._apply(specs)
 
     async def reload(self, name: str) -> None:
         """Read one camera's files again, such as its learned models, and swap them in with no gap."""
         async with self._lock:
-            await self._reload(name)
+            fresh = await asyncio.to_thread(load_specs, {name: self.named(name).spec.config}, self.state_dir)
+            specs = self._specs() | fresh
+            await self._pool.prepare(model_files(specs.values()))
+            await self._apply(specs)
 
-    async def save_shapes(self, name: str, shapes: Shapes | None) -> None:
-        """Store a camera's zones, lines and masks and put them into effect. None restores the config's."""
+    async def restart(self, reason: str) -> None:
+        """Replace each camera, because `make_camera` has changed."""
         async with self._lock:
-            store = shape_store(self.configs, self.state_dir, self.named(name).name)
-            await asyncio.to_thread(store.save, name, shapes)
-            await self._reload(name)
+            for name, camera in list(self._cameras.items()):
+                if camera.state != "ended":
+                    self._remove(name, reason)
+                    self._add(name, camera.spec, camera)
 
     async def refresh_false_positives(self) -> None:
         """Give each camera the objects that are now marked Wrong."""
@@ -142,14 +144,10 @@ class CameraRegistry(Mapping[str, Camera]):
         for camera in self._cameras.values():
             camera.close("the daemon stopped")
 
-    async def _reload(self, name: str) -> None:
-        fresh = await asyncio.to_thread(load_specs, self.configs, self.state_dir, [self.named(name).name])
-        await self._apply(self._specs() | fresh)
-
     async def _load_false_positives(self, specs: Mapping[str, CameraSpec]) -> None:
         def load() -> None:
-            sources = {spec.config.video.id for spec in specs.values()}
-            self._false_positives = {each: load_false_positives(self._feedback, each) for each in sources}
+            cameras = {spec.config.identity.id for spec in specs.values()}
+            self._false_positives = {each: load_false_positives(self._feedback, each) for each in cameras}
 
         try:
             await asyncio.to_thread(load)
@@ -157,15 +155,13 @@ class CameraRegistry(Mapping[str, Camera]):
             log.warning("cannot apply the Wrong marks: %s", error)
 
     def _with_false_positives(self, spec: CameraSpec) -> CameraSpec:
-        return replace(spec, false_positives=self._false_positives.get(spec.config.video.id, ()))
+        return replace(spec, false_positives=self._false_positives.get(spec.config.identity.id, ()))
 
     def _specs(self) -> dict[str, CameraSpec]:
         return {name: camera.spec for name, camera in self._cameras.items()}
 
     async def _apply(self, specs: Mapping[str, CameraSpec]) -> CameraChanges:
-        files = model_files(specs.values())
-        await self._pool.prepare(files)
-        if any(spec.config.video.id not in self._false_positives for spec in specs.values()):
+        if any(spec.config.identity.id not in self._false_positives for spec in specs.values()):
             await self._load_false_positives(specs)
         old = self._specs()
         changes = CameraChanges(
@@ -173,11 +169,19 @@ class CameraRegistry(Mapping[str, Camera]):
             changed=[name for name in specs if name in old and specs[name] != old[name]],
             removed=[name for name in old if name not in specs],
         )
-        for name in changes["removed"]:
-            self._remove(name, "disabled" if name in self.configs else "removed from the config")
+        by_id = {camera.spec.config.identity.id: camera for camera in self._cameras.values()}
+        new_names = {config.identity.id: name for name, config in self.configs.items()}
+        for name, spec in old.items():
+            new_name = new_names.get(spec.config.identity.id)
+            if new_name != name:
+                self._remove(name, f"renamed to {new_name}" if new_name else "removed from the config")
+            elif name not in specs:
+                self._remove(name, "disabled")
         for name in changes["changed"] + changes["added"]:
-            self._put(name, self._with_false_positives(specs[name]))
-        self._pool.use(files)
+            self._put(
+                name, self._with_false_positives(specs[name]), by_id.get(specs[name].config.identity.id)
+            )
+        self._pool.use(model_files(specs.values()))
         if self._processing:
             self._hint_at_missing_network()
         return changes
@@ -189,20 +193,22 @@ class CameraRegistry(Mapping[str, Camera]):
             self._has_hinted = True
             log.info("%s", hint)
 
-    def _put(self, name: str, spec: CameraSpec) -> None:
+    def _put(self, name: str, spec: CameraSpec, predecessor: Camera | None) -> None:
         for warning in spec.warnings:
             log.warning("%s: %s", name, warning)
-        old = self._cameras.get(name)
-        if old and not old.needs_restart(spec):
-            old.change(spec)
-            self.on_configured(old)
+        running = self._cameras.get(name)
+        if running and not running.needs_restart(spec):
+            running.change(spec)
+            self.on_configured(running)
             return
-        was_paused = old is not None and old.is_paused
-        if old:
+        if running:
             self._remove(name, "its source changed")
+        self._add(name, spec, predecessor)
+
+    def _add(self, name: str, spec: CameraSpec, predecessor: Camera | None) -> None:
         self._cameras[name] = self._make_camera(name, spec)
         self.on_configured(self._cameras[name])
-        if was_paused:
+        if predecessor and predecessor.is_paused:
             self._cameras[name].pause()
         if self._processing:
             self._supervise(name)

@@ -81,6 +81,8 @@ WebcamFormat = Annotated[str, AfterValidator(_webcam_format)]
 
 
 class CameraConfig(Login, VideoSettings):
+    id: CameraName | None = None
+    """Says which camera this is, if its name and its address have both changed."""
     source: SourceText
     record_source: SourceText | None = None
     record: RecordMode = "events"

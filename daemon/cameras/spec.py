@@ -14,7 +14,6 @@ from weakref import WeakValueDictionary
 import cv2
 import numpy as np
 
-from sightd.daemon.cameras.saved_shapes import Shapes, ShapeStore
 from sightd.daemon.cameras.settings import CameraConfig
 from sightd.daemon.cameras.sources import Source
 from sightd.daemon.events.feedback import FeedbackStore
@@ -50,19 +49,16 @@ class CameraSpec:
     """Everything that one camera runs with. Two are equal if a reload between them changes nothing."""
 
     config: CameraConfig
-    """With the saved shapes in place of the configured ones, if there are any."""
     base_models: tuple[LoadedModel, ...]
     """The models that the config names."""
     active_models: tuple[LoadedModel, ...]
     """Parallel to `base_models`: the model that was fine-tuned for this camera, or else the base model."""
     galleries: tuple[str, ...]
     recogniser: Recogniser = field(compare=False)
-    configured_shapes: Shapes
-    saved_shapes: Shapes | None
     warnings: tuple[str, ...]
     """Files that could not be used, and what is used instead."""
     false_positives: tuple[FalsePositive, ...] = field(default=(), compare=False, repr=False)
-    """The objects of its source that are marked Wrong. The registry keeps this current."""
+    """The objects that are marked Wrong. The registry keeps this current."""
 
     @cached_property
     def models(self) -> tuple[Model, ...]:
@@ -82,31 +78,23 @@ class CameraSpec:
         return tuple(dict.fromkeys(label for model in self.models for label in model.labels))
 
 
-def load_specs(
-    cameras: Mapping[str, CameraConfig], state_dir: Path, names: Iterable[str] | None = None
-) -> dict[str, CameraSpec]:
-    """For the named cameras, or all that are enabled."""
-    loader = _SpecLoader(cameras, state_dir)
-    if names is None:
-        names = [name for name, camera in cameras.items() if camera.enabled]
+def load_specs(cameras: Mapping[str, CameraConfig], state_dir: Path) -> dict[str, CameraSpec]:
+    """For those that are enabled."""
+    loader = SpecLoader(state_dir)
     specs = {}
-    for name in names:
+    for name, config in cameras.items():
         try:
-            specs[name] = loader.load(name)
+            if config.enabled:
+                specs[name] = loader.load(config)
         except SightdError as error:
             raise SightdError(f"cameras.{name}: {error}") from None
     return specs
 
 
-def load_spec(cameras: Mapping[str, CameraConfig], state_dir: Path, name: str) -> CameraSpec:
-    """For running one camera's settings on a recording, so its source is not opened."""
-    return _SpecLoader(cameras, state_dir).load(name, check_source=False)
-
-
-def load_false_positives(feedback: FeedbackStore, source_id: str) -> tuple[FalsePositive, ...]:
-    """A source's latest Wrong marks, oldest first."""
+def load_false_positives(feedback: FeedbackStore, camera_id: str) -> tuple[FalsePositive, ...]:
+    """A camera's latest Wrong marks, oldest first."""
     marked = []
-    for sample in feedback.samples(source_id, right=False)[-MAX_FALSE_POSITIVES:]:
+    for sample in feedback.samples(camera_id, right=False)[-MAX_FALSE_POSITIVES:]:
         for best in sample.snapshots[-1:]:
             grey = cv2.imdecode(np.frombuffer(best.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
             if grey is not None:
@@ -116,15 +104,10 @@ def load_false_positives(feedback: FeedbackStore, source_id: str) -> tuple[False
     return tuple(marked)
 
 
-def learned_path(state_dir: Path, source_id: str, base: LoadedModel) -> Path:
-    """The file that, if it exists, replaces a model for one source. It outlives new shipped weights."""
+def learned_path(state_dir: Path, camera_id: str, base: LoadedModel) -> Path:
+    """The file that, if it exists, replaces a model for one camera. It outlives new shipped weights."""
     name = base.name if base.name in SHIPPED else base.digest[:16]
-    return state_dir / "learned" / source_id / f"{name}.sightd"
-
-
-def shape_store(cameras: Mapping[str, CameraConfig], state_dir: Path, name: str) -> ShapeStore:
-    source_id = cameras[name].video.id
-    return ShapeStore(state_dir, source_id, [each for each in cameras if cameras[each].video.id == source_id])
+    return state_dir / "learned" / camera_id / f"{name}.sightd"
 
 
 def model_files(specs: Iterable[CameraSpec]) -> dict[str, tuple[str, bytes]]:
@@ -152,39 +135,35 @@ def _try_out(network: Model) -> None:
     warm_up([copy(network)])
 
 
-class _SpecLoader:
+class SpecLoader:
     """Reads each file once, however many cameras use it."""
 
-    def __init__(self, cameras: Mapping[str, CameraConfig], state_dir: Path) -> None:
-        self._cameras = cameras
+    def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir
         self._load_model = cache(load_model_file)
         self._load_galleries = cache(_load_galleries)
         self._check_video_file = cache(_check_video_file)
 
-    def load(self, name: str, check_source: bool = True) -> CameraSpec:
-        config = self._cameras[name]
+    def load(self, config: CameraConfig, check_source: bool = True) -> CameraSpec:
         if check_source and config.video.kind == "file":
             self._check_video_file(config.video)
         warnings: list[str] = []
         base_models = self._base_models(config, warnings)
-        active_models = tuple(self._learned_or_base(config.video, base, warnings) for base in base_models)
+        active_models = tuple(
+            self._learned_or_base(config.identity.id, base, warnings) for base in base_models
+        )
         galleries, recogniser = self._load_galleries(config.galleries, base_models)
-        saved_shapes = self._saved_shapes(name, warnings)
-        in_effect = config if saved_shapes is None else config.model_copy(update=dict(saved_shapes))
-        for shape_name, shape in [*in_effect.zones.items(), *in_effect.lines.items()]:
+        for shape_name, shape in [*config.zones.items(), *config.lines.items()]:
             try:
                 check_labels(shape.labels, [each.model for each in base_models], f"labels of {shape_name}")
             except SightdError as error:
                 warnings.append(str(error))
         return CameraSpec(
-            config=in_effect,
+            config=config,
             base_models=base_models,
             active_models=active_models,
             galleries=galleries,
             recogniser=recogniser,
-            configured_shapes=Shapes.of(config),
-            saved_shapes=saved_shapes,
             warnings=tuple(warnings),
         )
 
@@ -209,8 +188,8 @@ class _SpecLoader:
         loaded = (file if model is file.model else replace(file, model=model) for file, model in files)
         return tuple(dict.fromkeys(loaded))
 
-    def _learned_or_base(self, source: Source, base: LoadedModel, warnings: list[str]) -> LoadedModel:
-        path = learned_path(self._state_dir, source.id, base)
+    def _learned_or_base(self, camera_id: str, base: LoadedModel, warnings: list[str]) -> LoadedModel:
+        path = learned_path(self._state_dir, camera_id, base)
         if not os.path.lexists(path):
             return base
         try:
@@ -224,15 +203,6 @@ class _SpecLoader:
             )
             return base
         return learned
-
-    def _saved_shapes(self, name: str, warnings: list[str]) -> Shapes | None:
-        try:
-            return shape_store(self._cameras, self._state_dir, name).load(name)
-        except SightdError as error:
-            warnings.append(
-                f"using the config's zones, lines and masks, not those saved on the page: {error}"
-            )
-            return None
 
 
 def _load_galleries(

@@ -14,8 +14,10 @@ from sightd.daemon.cli import (
     backup,
     bench,
     clips,
+    config,
     counts,
     deploy,
+    discover,
     evaluate,
     events,
     gallery,
@@ -37,6 +39,7 @@ from sightd.models.errors import SightdError
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for commands in (
     init,
+    discover,
     run,
     detect,
     events,
@@ -44,6 +47,7 @@ for commands in (
     alerts,
     modes,
     admin,
+    config,
     page,
     tokens,
     train,

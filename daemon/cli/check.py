@@ -7,10 +7,10 @@ from typing import Any
 
 from sightd.daemon.cameras.aspect import aspect_advice
 from sightd.daemon.cameras.probe import probe_sources
-from sightd.daemon.cameras.spec import CameraSpec, load_specs
+from sightd.daemon.cameras.spec import CameraSpec
 from sightd.daemon.cli.format import table
-from sightd.daemon.config import Config, load_config
-from sightd.daemon.sinks.alerts.checks import check_rules
+from sightd.daemon.config import Config, read_config
+from sightd.daemon.settings.configuration import load_configuration
 
 log = logging.getLogger(__name__)
 
@@ -19,11 +19,14 @@ CameraReport = dict[str, Any]
 
 def check_config(path: Path, probe: bool) -> list[CameraReport]:
     """A report on each enabled camera. A mistake in the config or its files raises SightdError."""
-    config = load_config(path)
+    configuration = load_configuration(read_config(path))
+    configuration.refuse_unknown_names()
+    config, specs = configuration.config, configuration.specs
     config.read_key()
-    specs = load_specs(config.cameras, config.state_dir)
-    web_warnings = config.web.warnings() if config.web else []
-    for warning in *web_warnings, *check_rules(config.alerts, config.cameras, specs):
+    warnings = [*configuration.warnings(), *(str(each.as_error()) for each in configuration.problems)]
+    if overridden := [configuration.label(key) for key in configuration.overridden_keys]:
+        warnings.append(f"changes saved from the page override {', '.join(overridden)}")
+    for warning in *(config.web.warnings() if config.web else ()), *warnings:
         log.warning("%s", warning)
     reports = {
         name: {
@@ -57,8 +60,6 @@ def describe_video(probe: Mapping[str, Any]) -> str:
 
 def _warnings(spec: CameraSpec, config: Config) -> list[str]:
     warnings = list(spec.warnings)
-    if spec.saved_shapes is not None:
-        warnings.append("zones, lines and masks that were saved from the page override those in the config")
     if spec.config.record_video and not config.clips:
         warnings.append("record_source is used only with a [clips] table or --clips")
     return warnings

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from sightd.daemon.app import Daemon
-from sightd.daemon.config import load_config
+from sightd.daemon.config import read_config
 
 ANY_PORT = "127.0.0.1:0"
 
@@ -22,4 +22,4 @@ def temporary_daemon(settings: dict[str, Any]) -> Iterator[Daemon]:
             "events": {"address": f"tcp://{ANY_PORT}", "replay": f"tcp://{ANY_PORT}"},
             "metrics": ANY_PORT,
         }
-        yield Daemon(lambda: load_config(None, settings | isolation))
+        yield Daemon(lambda: read_config(None, settings | isolation))

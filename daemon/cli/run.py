@@ -39,7 +39,11 @@ def run(
     ] = None,
     metrics: Annotated[str | None, _option("HOST:PORT", "For Prometheus. Default: 127.0.0.1:9555.")] = None,
     state_dir: Annotated[Path | None, _option("DIR", "Default: ~/.local/state/sightd.")] = None,
-    web: Annotated[str | None, _option("HOST:PORT", "Serve the live page.")] = None,
+    web: Annotated[str | None, _option("HOST:PORT", "Serve the page and the API.")] = None,
+    setup_web: Annotated[
+        str | None,
+        _option("HOST:PORT", "If the config file doesn't exist, go without it and serve the page."),
+    ] = None,
     mqtt: Annotated[str | None, _option("mqtt://HOST:PORT", "Also publish to this broker.")] = None,
 ) -> None:
     """Watch cameras and publish what they see.
@@ -47,11 +51,16 @@ def run(
     Options override the config file. Cameras given here are named cam1, cam2, ...
     """
     _exit_on_sigterm()
-    if not sources and not config:
-        raise SightdError("give a source, such as rtsp://camera/stream, 0 or clip.mp4, or --config FILE")
+    if setup_web and not (config and os.path.lexists(config)):
+        config, web = None, web or setup_web
+    if not (sources or config or web):
+        raise SightdError(
+            "give a source, such as rtsp://camera/stream, 0 or clip.mp4, or --config FILE, "
+            "or --web 127.0.0.1:8555 to add cameras on the page"
+        )
     from sightd.daemon.app import Daemon
     from sightd.daemon.cli.exit import run_and_exit
-    from sightd.daemon.config import load_config
+    from sightd.daemon.config import read_config
     from sightd.daemon.config_fields import has_url_scheme
     from sightd.daemon.systemd import log_as_service
     from sightd.models.catalog import is_file
@@ -82,7 +91,7 @@ def run(
     log_as_service()
     cameras = [from_here(source) for source in sources or []]
     given: dict[str, Any] = _given(overrides) | ({"clips": {}} if clips else {})
-    run_and_exit(Daemon(lambda: load_config(config, given, cameras)).run())
+    run_and_exit(Daemon(lambda: read_config(config, given, cameras)).run())
 
 
 @app.command()

@@ -17,7 +17,7 @@ FILE = "cameras.json"
 
 class ManifestEntry(BaseModel):
     source: str
-    """The source's id, which holds no secret."""
+    """The camera's id, under which its marks and learned models are stored."""
     min_size: float | None
     models: list[str]
     """Shipped names and absolute paths."""
@@ -30,7 +30,7 @@ class _Manifest(BaseModel):
 
 def write(state_dir: Path, cameras: Mapping[str, CameraConfig]) -> None:
     entries = {
-        name: ManifestEntry(source=camera.video.id, min_size=camera.min_size, models=_model_names(camera))
+        name: ManifestEntry(source=camera.identity.id, min_size=camera.min_size, models=_model_names(camera))
         for name, camera in cameras.items()
     }
     atomic_write(state_dir / FILE, _Manifest(cameras=entries).model_dump_json(indent=2).encode())

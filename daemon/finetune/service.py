@@ -83,7 +83,7 @@ class FinetuneService:
         cascades = [each for each in spec.active_models if isinstance(each.model, CascadeModel)]
         return {
             "state_dir": str(self._cameras.state_dir.absolute()),
-            "source": spec.config.video.id,
+            "source": spec.config.identity.id,
             "min_size": spec.config.min_size,
             "models": {each.digest: base64.b64encode(each.data).decode() for each in cascades},
         }
@@ -119,7 +119,7 @@ class FinetuneService:
         """Where the learned version of each of its models goes."""
         spec = self._cameras.named(camera).spec
         return [
-            learned_path(self._cameras.state_dir, spec.config.video.id, each) for each in spec.base_models
+            learned_path(self._cameras.state_dir, spec.config.identity.id, each) for each in spec.base_models
         ]
 
 

@@ -12,10 +12,10 @@ from sightd.daemon.web.middleware import OpenStreams
 
 
 class Access:
-    def __init__(self, state_dir: Path) -> None:
+    def __init__(self, state_dir: Path, public_url: str | None) -> None:
         self.authenticator = Authenticator(state_dir)
         self.streams = OpenStreams()
-        self.public_url: str | None = None
+        self.public_url = public_url
 
     def reread(self) -> None:
         """After a token was added, revoked or replaced."""

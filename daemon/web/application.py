@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request
 from sightd.daemon.web.errors import EXPECTED_ERRORS, Failure, answer_error
 from sightd.daemon.web.middleware import AccessMiddleware
 from sightd.daemon.web.routes import (
+    cameras,
     clips,
     counts,
     events,
@@ -16,6 +17,8 @@ from sightd.daemon.web.routes import (
     modes,
     objects,
     rules,
+    settings,
+    setup,
     shapes,
     status,
     timeline,
@@ -27,6 +30,8 @@ from sightd.daemon.web.static_files import static_routes
 
 ROUTERS = (
     status.router,
+    cameras.router,
+    setup.router,
     live.router,
     shapes.router,
     learning.router,
@@ -37,6 +42,7 @@ ROUTERS = (
     events.router,
     rules.router,
     modes.router,
+    settings.router,
     tokens.router,
 )
 DESCRIPTION = "Each operation's `x-role` is the least that it needs, of `share`, `viewer` and `admin`."
@@ -62,6 +68,7 @@ def create_application(services: PageServices) -> FastAPI:
         version=version("sightd"),
         description=DESCRIPTION,
         openapi_url=None,
+        separate_input_output_schemas=False,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(EXPECTED_ERRORS, answer_error),

@@ -1,7 +1,9 @@
 """The one form in which the API reports every failure."""
 
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from http import HTTPStatus
 
 from fastapi import Response
@@ -10,7 +12,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from sightd.daemon.mistakes import SettingError, describe_mistake, most_helpful
+from sightd.daemon.mistakes import SettingError, by_helpfulness, describe_mistake
+from sightd.daemon.settings.references import InUseError
 from sightd.models.errors import SightdError
 
 CODES = {
@@ -66,6 +69,23 @@ async def answer_error(_: HTTPConnection, error: Exception) -> Response:
     return _as_api_error(error).response()
 
 
+@contextmanager
+def within(*entry: str) -> Iterator[None]:
+    """A mistake in this entry of the settings is named by its key alone, which is the request's field."""
+    try:
+        yield
+    except SettingError as error:
+        if error.keys[: len(entry)] != entry:
+            raise
+        keys, problem = error.keys[len(entry) :], error.problem
+        # What is checked after the single keys names its key in its text.
+        if not keys and (named := re.match(r"([a-z_]+): (.*)", problem)):
+            keys, problem = (named[1],), named[2]
+        elif not keys and (about := re.match(r"(model|network) ", problem)):
+            keys = ("models" if about[1] == "model" else "network",)
+        raise SettingError(keys, problem) from None
+
+
 def describe_exception(error: Exception) -> str:
     """Without the exception's message, which might hold a secret."""
     return f"sightd failed with {type(error).__name__}; its log has the details"
@@ -80,10 +100,12 @@ def _as_api_error(error: Exception) -> ApiError:
         case HTTPException():
             return ApiError(error.status_code, error.detail.lower(), headers=error.headers)
         case RequestValidationError():
-            mistake = most_helpful(error.errors())
+            mistake = by_helpfulness(error.errors())[0]
             keys = () if mistake["type"] == "json_invalid" else mistake["loc"][1:]  # after "body" or "query"
             problem = describe_mistake(mistake)
             return _as_api_error(SettingError(keys, problem if keys else f"the request's body: {problem}"))
+        case InUseError():
+            return ApiError(409, str(error), rules=error.rules)
         case SettingError():
             return ApiError(422, str(error), field=error.place or None)
     return ApiError(400, str(error))

@@ -13,10 +13,10 @@ from sightd.daemon import systemd
 from sightd.daemon.config_fields import Address
 from sightd.daemon.http import listen
 from sightd.daemon.transport.control import Command
+from sightd.daemon.transport.web_settings import WebSettings
 from sightd.daemon.web.access import page_links, reachable_hosts
 from sightd.daemon.web.application import create_application
 from sightd.daemon.web.services import PageServices
-from sightd.daemon.web.settings import WebSettings
 from sightd.daemon.web.tls import ServerTls
 
 MAX_WEBSOCKET_MESSAGE_BYTES = 1024

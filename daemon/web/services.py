@@ -17,6 +17,7 @@ from sightd.daemon.clips.service import ClipStatus
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.finetune.service import FinetuneService
 from sightd.daemon.mode_service import ModeService
+from sightd.daemon.settings.service import SettingsService
 from sightd.daemon.sinks.alerts.service import AlertService
 from sightd.daemon.web.access import Access
 from sightd.daemon.web.errors import ApiError
@@ -45,6 +46,7 @@ class DiskExecutor:
 @dataclass(frozen=True)
 class PageServices:
     cameras: CameraRegistry
+    settings: SettingsService
     access: Access
     bus: EventBus
     finetuning: FinetuneService

@@ -1,21 +1,25 @@
-"""Zones, lines and masks as the page draws them, and as the config spells them."""
+"""Zones, lines and masks as one list, in which the page draws them."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from sightd.daemon.cameras.saved_shapes import Shapes
-from sightd.models.errors import SightdError
+from sightd.daemon.mistakes import SettingError, describe_mistake
+from sightd.daemon.settings.shapes import Shapes
+from sightd.daemon.web.editing import version_of
+from sightd.daemon.web.errors import ApiError
+from sightd.daemon.web.routing import Input
+from sightd.daemon.web.services import PageServices
 from sightd.pipeline.stream.settings import Line, Zone
 
 
-class DrawnShape(BaseModel):
+class DrawnShape(Input):
     kind: Literal["zone", "line", "mask"]
     name: str = ""
-    points: Sequence[tuple[float, float]]
+    points: list[tuple[float, float]]
     dwell: float = 0
-    labels: Sequence[str] = ()
+    labels: list[str] = []  # noqa: RUF012
 
 
 def to_drawn(shapes: Shapes) -> list[dict[str, Any]]:
@@ -28,17 +32,23 @@ def to_drawn(shapes: Shapes) -> list[dict[str, Any]]:
     ]
 
 
+def shapes_version(shapes: Shapes, daemon: PageServices) -> str:
+    """The order of zones and lines makes no difference."""
+    return version_of(shapes.model_dump(mode="json"), daemon)
+
+
 def from_drawn(drawn: Sequence[DrawnShape]) -> Shapes:
-    """Checked by the config's own rules. Raises SightdError, naming the shape."""
+    """Checked by the config's own rules."""
     named: dict[str, dict[str, Any]] = {"zone": {}, "line": {}}
     masks = []
-    for shape in drawn:
+    for index, shape in enumerate(drawn):
         if shape.kind == "mask":
             masks.append(shape.points)
-        elif not shape.name:
-            raise SightdError(f"a {shape.kind} needs a name")
-        elif shape.name in named[shape.kind]:
-            raise SightdError(f"two {shape.kind}s are named {shape.name}")
+        elif not shape.name or shape.name in named[shape.kind]:
+            problem = (
+                f"two {shape.kind}s are named {shape.name}" if shape.name else f"a {shape.kind} needs a name"
+            )
+            raise ApiError(422, problem, field=f"shapes.{index}.name")
         else:
             fields = Zone.model_fields if shape.kind == "zone" else Line.model_fields
             named[shape.kind][shape.name] = {field: getattr(shape, field) for field in fields}
@@ -46,8 +56,8 @@ def from_drawn(drawn: Sequence[DrawnShape]) -> Shapes:
         return Shapes.model_validate({"zones": named["zone"], "lines": named["line"], "masks": masks})
     except ValidationError as error:
         mistake = error.errors()[0]
-        problem = mistake["msg"].removeprefix("Value error, ")
-        raise SightdError(f"{_name_of(mistake['loc'])}: {problem}") from None
+        field = SettingError(mistake["loc"], "").place
+        raise ApiError(422, f"{_name_of(mistake['loc'])}: {describe_mistake(mistake)}", field=field) from None
 
 
 def _name_of(location: Sequence[int | str]) -> str:

@@ -5,8 +5,8 @@ import ssl
 from collections.abc import Sequence
 from pathlib import Path
 
-from sightd.daemon.web.certificate import load_context, own_certificate
-from sightd.daemon.web.settings import WebSettings
+from sightd.daemon.transport.certificate import load_context, own_certificate
+from sightd.daemon.transport.web_settings import WebSettings
 
 log = logging.getLogger(__name__)
 

@@ -112,7 +112,7 @@ def test_ordinary_ways_of_saving_and_typing_mean_the_same(load, saved):
             "cameras.desk.galleries.0: expected a path, not a URL",
         ),
         (CONFIG.replace("source = 0", ""), "cameras.desk.source: missing"),
-        (CONFIG.replace("fps = 5", "fps = -1"), "cameras.Door.fps: Input should be greater"),
+        (CONFIG.replace("fps = 5", "fps = -1"), "cameras.Door.fps: should be at least 0.1"),
         (CONFIG.replace("fps = 5", "fps = 5\nFPS = 6"), "cameras.Door.FPS: unknown key"),
         (CONFIG.replace("[1, 1]]", "[1, 2]]"), "cameras.Door.zones.Path.points.2: expected fractions"),
         (CONFIG.replace("rtsp:", "rtps:"), "cameras.Door: source: not a valid URL"),

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 
 import psutil
 import pytest
@@ -12,6 +11,7 @@ from sightd.daemon.transport.control import call
 from sightd.daemon.transport.keys import make_keys
 from tests.support.clips import pacing, write_clip
 from tests.support.fake_worker import FakeWorker
+from tests.support.namespaces import ip, make_two_hosts
 from tests.support.servers import SIGHTD, DaemonProcess, free_port, need, sightd, wait_until
 
 CAMERA = 'min_size = 80\nloop = true\ncameras.door.source = "walk.mp4"\n'
@@ -146,22 +146,7 @@ def test_overloaded_cameras_get_equal_shares_of_their_newest_frames(start_daemon
 
 @pytest.fixture
 def two_hosts(cleanup):
-    """Two network namespaces, with 192.0.2.1 and 192.0.2.2 on a link called `wire`. Returns their names."""
-    names = [f"sightd-test-{os.getpid()}-{side}" for side in "ab"]
-    for name in names:
-        if subprocess.run([need("ip"), "netns", "add", name], capture_output=True).returncode:
-            pytest.skip("making network namespaces needs root")
-        cleanup.callback(ip, f"netns delete {name}")
-    ip(f"-n {names[0]} link add name wire type veth peer name wire netns {names[1]}")
-    for number, name in enumerate(names, 1):
-        ip(f"-n {name} address add 192.0.2.{number}/24 dev wire")
-        ip(f"-n {name} link set dev wire up")
-        ip(f"-n {name} link set dev lo up")
-    return names
-
-
-def ip(command):
-    subprocess.run([need("ip"), *command.split()], check=True)
+    return make_two_hosts(cleanup)
 
 
 def test_another_machine_needs_a_listed_key_and_survives_a_cut_link(

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from sightd.daemon.cameras.sources import Source
 from sightd.daemon.events.client import Client
 from sightd.daemon.events.counts import read_counts
 from sightd.daemon.events.feedback import FeedbackStore
@@ -67,7 +66,7 @@ def test_the_daemon_migrates_it_and_the_marks_and_model_stay_with_their_camera(
 
     cameras = wait_until(lambda: json.loads(daemon.ask("status", "--json").stdout or "{}").get("cameras"))
     assert {camera["name"]: camera["learned"] for camera in cameras} == {"Front lawn": True, "other": False}
-    samples = FeedbackStore(daemon.state_dir).samples(Source.parse(URL).id)
+    samples = FeedbackStore(daemon.state_dir).samples("Front lawn")
     assert [sample.right for sample in samples] == [False, False, False, True]
     assert all(sample.snapshots[-1].decode().size for sample in samples)
     with Client(daemon.events, since=0) as client:

@@ -61,18 +61,20 @@ def load_pipeline(options: DetectOptions, config: Path | None, camera: str | Non
 
 
 def _from_config(options: DetectOptions, path: Path, name: str | None) -> Pipeline:
-    """As the daemon would run the camera: with its fine-tuned models, and the shapes saved on the page."""
-    from sightd.daemon.cameras.spec import load_spec
-    from sightd.daemon.config import load_config
+    """As the daemon would run the camera: with its fine-tuned models, and the changes saved on the page."""
+    from sightd.daemon.cameras.spec import SpecLoader
+    from sightd.daemon.config import read_config
+    from sightd.daemon.settings.configuration import load_configuration
 
-    config = load_config(path)
+    configuration = load_configuration(read_config(path), load_files=False)
+    config = configuration.config
     name = _choose_camera(list(config.cameras), name, path)
     camera = config.cameras[name].model_copy(update=options.given())
-    spec = load_spec({**config.cameras, name: camera}, config.state_dir, name)
+    spec = SpecLoader(config.state_dir).load(camera, check_source=False)
     for warning in spec.warnings:
         log.warning("%s: %s", name, warning)
-    if spec.saved_shapes is not None:
-        log.info("%s: using the zones, lines and masks that were saved on the page", name)
+    if any(change.key[:2] == ("cameras", camera.identity.id) for change in configuration.changes):
+        log.info("%s: using the settings that were saved on the page", name)
     if hint := missing_network_hint(spec.models, camera.network):
         log.info("%s", hint)
     detector = Detector(spec.models, camera.min_size, camera.threshold)

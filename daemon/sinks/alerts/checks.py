@@ -8,7 +8,7 @@ from sightd.daemon.cameras.settings import CameraConfig
 from sightd.daemon.cameras.spec import CameraSpec
 from sightd.daemon.modes import find_likely_typos
 from sightd.daemon.sinks.alerts.settings import RuleSettings, is_among
-from sightd.models.errors import SightdError, suggest
+from sightd.models.errors import suggest
 from sightd.pipeline.stream.settings import Line, Zone
 
 
@@ -18,31 +18,21 @@ class RuleProblem(NamedTuple):
     """False if the cause may lie outside the config, which must not keep the daemon from starting."""
 
 
-def check_rules(
-    rules: Mapping[str, RuleSettings], cameras: Mapping[str, CameraConfig], specs: Mapping[str, CameraSpec]
-) -> list[str]:
-    """Raise SightdError for the first mistake, or return warnings. `specs` has the enabled cameras."""
-    warnings: list[str] = []
-    for table, settings in ("alerts", rules), ("cameras", cameras):
-        for name, each in settings.items():
-            warnings += (f"{table}.{name}.modes: {text}" for text in find_likely_typos(each.modes))
-    for name, rule in rules.items():
-        for problem in _find_problems(rule, cameras, specs):
-            text = f"alerts.{name}.{problem.text}"
-            if problem.is_fatal:
-                raise SightdError(text)
-            warnings.append(text)
-    return warnings
-
-
 def find_warnings(cameras: CameraRegistry, rule: RuleSettings) -> list[str]:
     """What keeps a rule from firing, with the cameras as they run now."""
     specs = {name: camera.spec for name, camera in cameras.items()}
-    typos = [f"modes: {text}" for text in find_likely_typos(rule.modes)]
-    return typos + [problem.text for problem in _find_problems(rule, cameras.configs, specs)]
+    return [problem.text for problem in find_problems(rule, cameras.configs, specs)]
 
 
-def _find_problems(
+def find_problems(
+    rule: RuleSettings, cameras: Mapping[str, CameraConfig], specs: Mapping[str, CameraSpec]
+) -> list[RuleProblem]:
+    """`specs` has the enabled cameras."""
+    typos = [RuleProblem(f"modes: {text}", is_fatal=False) for text in find_likely_typos(rule.modes)]
+    return typos + _find_unknown_names(rule, cameras, specs)
+
+
+def _find_unknown_names(
     rule: RuleSettings, cameras: Mapping[str, CameraConfig], specs: Mapping[str, CameraSpec]
 ) -> list[RuleProblem]:
     if unknown := list(_unknown("cameras", rule.cameras, cameras, "no camera is named")):
@@ -52,9 +42,8 @@ def _find_problems(
     if not running:
         return [RuleProblem("cameras: none of its cameras is enabled", is_fatal=False)]
 
-    # What a disabled camera would find is not known, and anyone with the page can rename a zone.
+    # What a disabled camera would find is not known.
     are_all_enabled = len(running) == len(chosen)
-    are_shapes_configured = not any(spec.saved_shapes is not None or spec.warnings for spec in running)
     labels = [label for spec in running for label in spec.labels]
     names = [name for spec in running for name in spec.recogniser.names]
     zones = [zone for spec in running for zone in spec.config.zones]
@@ -68,7 +57,7 @@ def _find_problems(
         *_unknown("lines", rule.lines, lines, "none of its cameras has the line"),
     ]
     problems = [RuleProblem(text, are_all_enabled) for text in in_models]
-    problems += [RuleProblem(text, are_all_enabled and are_shapes_configured) for text in in_shapes]
+    problems += [RuleProblem(text, are_all_enabled) for text in in_shapes]
     if not problems:
         problems = [RuleProblem(text, are_all_enabled) for text in _unreachable_names(rule, running)]
     if rule.modes and not any(set(rule.modes) & set(spec.config.modes or rule.modes) for spec in running):

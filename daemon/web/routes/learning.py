@@ -107,7 +107,9 @@ class Learning:
     async def _marks(self, camera: Camera) -> dict[int, bool] | None:
         """None if they can't be read, which `learn` reports."""
         with suppress(SightdError):
-            return await self._daemon.disk.run(self._daemon.bus.feedback.verdicts_of, camera.source.id)
+            return await self._daemon.disk.run(
+                self._daemon.bus.feedback.verdicts_of, camera.spec.config.identity.id
+            )
         return None
 
     def _unfinished_file(self, name: str) -> Path:

@@ -10,6 +10,7 @@ from sightd.daemon.events.objects import ImageInfo, ObjectFilter, ObjectRecord
 from sightd.daemon.events.protocol import MAX_INTEGER
 from sightd.daemon.events.query import EventFilter, NameKind
 from sightd.daemon.events.types import AlertEvent
+from sightd.daemon.identities import Identities
 from sightd.daemon.web.errors import ApiError
 from sightd.daemon.web.routing import (
     JPEG,
@@ -130,7 +131,7 @@ async def list_marked_objects(
 ) -> Page[SeenObject]:
     """A camera's marked objects, also those that have expired."""
     objects = daemon.bus.objects
-    source = daemon.running_camera(query.camera).source.id if query.camera else None
+    source = daemon.settings.current.identities.camera_id(query.camera) if query.camera else None
     marked = await daemon.disk.run(objects.marked, source, limit=query.limit, before=query.before)
     ids = [record["event"]["id"] for record in marked if record["event"]["id"] > (query.after or 0)]
     # A mark holds the object as it was then; the event log may know more.
@@ -198,8 +199,7 @@ async def find_object(object_id: int, daemon: PageServices) -> ObjectRecord:
 
 
 def describe_objects(records: Sequence[ObjectRecord], daemon: PageServices) -> list[SeenObject]:
-    names = {camera.source.id: name for name, camera in daemon.cameras.items()}
-    return [_describe(record, daemon, names) for record in records]
+    return [_describe(record, daemon.settings.current.identities) for record in records]
 
 
 def _page(
@@ -209,11 +209,11 @@ def _page(
     return Page(items=describe_objects(records, daemon), next=following)
 
 
-def _describe(record: ObjectRecord, daemon: PageServices, names_by_source: dict[str, str]) -> SeenObject:
+def _describe(record: ObjectRecord, identities: Identities) -> SeenObject:
     event = record["event"]
-    camera = event["camera"]
-    if camera not in daemon.cameras or daemon.cameras[camera].source.id != record["source"]:
-        camera = names_by_source.get(record["source"], camera)  # it has been renamed
+    # A mark may be from before cameras had ids, and so under a name that nothing else remembers.
+    is_known = record["expired"] and record["source"] in identities.cameras
+    camera = identities.camera_name(record["source"]) if is_known else event["camera"]
     return SeenObject.model_validate(
         {
             **event,

@@ -4,17 +4,18 @@ import asyncio
 import time
 from typing import Any
 
+from fastapi import Request
 from pydantic import BaseModel
 
 from sightd.daemon.cameras.camera import Camera, CameraState
-from sightd.daemon.cameras.saved_shapes import Shapes
 from sightd.daemon.clips.service import ClipStatus
 from sightd.daemon.mode_service import ModeReport
+from sightd.daemon.settings.shapes import Shapes
 from sightd.daemon.sinks.alerts.service import DeliverySummary
 from sightd.daemon.web.routes.learning import Learning, LearningState
 from sightd.daemon.web.routing import VIEWER, new_router
 from sightd.daemon.web.services import PageServices, Services
-from sightd.daemon.web.shapes import DrawnShape, to_drawn
+from sightd.daemon.web.shapes import DrawnShape, shapes_version, to_drawn
 
 router = new_router("status")
 
@@ -39,7 +40,7 @@ class CameraStatus(BaseModel):
     overload: str | None = None
     warnings: list[str]
     shapes: list[DrawnShape]
-    overridden_shapes: list[DrawnShape] | None
+    shapes_version: str
     learning: LearningState
 
 
@@ -53,10 +54,12 @@ class Status(BaseModel):
     clips: ClipStatus | None
     """Null while recording is off."""
     mode: ModeReport
+    config_warnings: list[str]
+    """For admins: saved changes that were set aside, and why."""
 
 
 @router.get("/status", openapi_extra=VIEWER, response_model_exclude_unset=True)
-async def get_status(daemon: Services) -> Status:
+async def get_status(request: Request, daemon: Services) -> Status:
     """The state of the daemon, and of each running camera."""
     cameras = []
     for camera in list(daemon.cameras.values()):
@@ -70,16 +73,18 @@ async def get_status(daemon: Services) -> Status:
         alerts=daemon.alerts.summary(),
         clips=daemon.clip_status(),
         mode=daemon.modes.report(),
+        config_warnings=daemon.settings.current.warnings() if request.auth.role == "admin" else [],
     )
 
 
 async def _describe(camera: Camera, daemon: PageServices) -> CameraStatus:
     spec = camera.spec
+    shapes = Shapes.of(spec.config)
     more: dict[str, Any] = {
         "id": spec.config.identity.id,
         "warnings": spec.warnings,
-        "shapes": to_drawn(Shapes.of(spec.config)),
-        "overridden_shapes": None if spec.saved_shapes is None else to_drawn(spec.configured_shapes),
+        "shapes": to_drawn(shapes),
+        "shapes_version": shapes_version(shapes, daemon),
         "learning": await daemon.instance(Learning).state_of(camera),
     }
     return CameraStatus.model_validate(camera.status() | more)

@@ -5,15 +5,13 @@ import weakref
 
 import pytest
 
-from sightd.daemon.cameras.saved_shapes import Shapes
-from sightd.daemon.cameras.spec import learned_path, load_model_file, load_specs, shape_store
+from sightd.daemon.cameras.spec import learned_path, load_model_file, load_specs
 from sightd.daemon.config import load_config
 from sightd.models.catalog import load_model, read_model, save_model
 from sightd.models.errors import SightdError
 
 DOOR = {"source": "rtsp://127.0.0.1:9/door", "models": "face", "zones": {"mat": [[0, 0], [1, 0], [1, 1]]}}
 YARD = {"source": "rtsp://127.0.0.1:9/yard", "models": "face"}
-SAVED = Shapes(lines={"gate": [[0, 0.5], [1, 0.5]]})
 
 
 def configs(**cameras):
@@ -24,7 +22,7 @@ def configs(**cameras):
 def test_an_unusable_learned_model_gives_way_to_the_base_model(tmp_path, contents):
     cameras = configs(door=DOOR, yard=YARD)
     base = load_model_file("face")
-    path = learned_path(tmp_path, cameras["door"].video.id, base)
+    path = learned_path(tmp_path, cameras["door"].identity.id, base)
     path.parent.mkdir(parents=True)
     if contents == "a folder":
         path.mkdir()
@@ -54,40 +52,6 @@ def test_a_damaged_fetched_network_stops_only_cameras_that_need_it(tmp_path, mon
 def test_a_disabled_camera_is_not_loaded(tmp_path):
     cameras = configs(door=DOOR, old={"source": "/missing.mp4", "models": "/missing.xml", "enabled": False})
     assert list(load_specs(cameras, tmp_path)) == ["door"]
-
-
-def test_saved_shapes_override_the_config_until_they_are_removed(tmp_path):
-    cameras = configs(door=DOOR, yard=YARD)
-    shape_store(cameras, tmp_path, "door").save("door", SAVED)
-    door, yard = load_specs(cameras, tmp_path).values()
-    assert Shapes.of(door.config) == door.saved_shapes == SAVED
-    assert list(door.configured_shapes.zones) == ["mat"]
-    assert yard.saved_shapes is None
-
-    shape_store(cameras, tmp_path, "door").save("door", None)
-    assert load_specs(cameras, tmp_path)["door"].config == cameras["door"]
-
-
-def test_saved_shapes_follow_the_source_through_a_rename(tmp_path):
-    shape_store(configs(door=DOOR), tmp_path, "door").save("door", SAVED)
-    specs = load_specs(configs(porch=DOOR, door=YARD), tmp_path)
-    assert (specs["porch"].saved_shapes, specs["door"].saved_shapes) == (SAVED, None)
-
-
-def test_two_cameras_on_one_source_have_their_own_saved_shapes(tmp_path):
-    cameras = configs(near=DOOR, far=DOOR)
-    shape_store(cameras, tmp_path, "near").save("near", SAVED)
-    assert [spec.saved_shapes for spec in load_specs(cameras, tmp_path).values()] == [SAVED, None]
-
-
-def test_damaged_saved_shapes_give_way_to_the_config(tmp_path):
-    cameras = configs(door=DOOR)
-    store = shape_store(cameras, tmp_path, "door")
-    store.save("door", SAVED)
-    store.path.write_bytes(store.path.read_bytes()[:40])
-    door = load_specs(cameras, tmp_path)["door"]
-    assert list(door.config.zones) == ["mat"]
-    assert f"{store.path} is damaged" in door.warnings[0]
 
 
 def test_a_model_is_held_once_and_only_while_it_is_used(tmp_path):

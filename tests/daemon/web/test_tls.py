@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import trustme
 
+from sightd.daemon.transport import certificate
+from sightd.daemon.transport.certificate import own_certificate
 from sightd.daemon.transport.control import call
-from sightd.daemon.web import certificate
-from sightd.daemon.web.certificate import own_certificate
-from sightd.daemon.web.settings import WebSettings
+from sightd.daemon.transport.web_settings import WebSettings
 from tests.support.commands import invoke
 from tests.support.page_client import fetch, link_of
 

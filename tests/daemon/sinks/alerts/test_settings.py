@@ -6,10 +6,10 @@ from contextlib import suppress
 import pytest
 from apprise.plugins import N_MGR
 
-from sightd.daemon.cameras.saved_shapes import Shapes
-from sightd.daemon.cameras.spec import load_specs, shape_store
+from sightd.daemon.cameras.spec import load_specs
 from sightd.daemon.config import load_config
-from sightd.daemon.sinks.alerts.checks import check_rules
+from sightd.daemon.settings.validation import Problem
+from sightd.daemon.sinks.alerts.checks import find_problems
 from sightd.daemon.sinks.alerts.messages import describe_rule
 from sightd.daemon.sinks.alerts.targets import AppriseTarget
 from sightd.daemon.sinks.alerts.targets.apprise_urls import load_service
@@ -34,6 +34,14 @@ def load(tmp_path):
         return load_config(path)
 
     return load
+
+
+def check_rules(rules, cameras, specs):
+    """Raises for the first mistake, or returns the warnings."""
+    problems = [Problem(name, *each) for name in rules for each in find_problems(rules[name], cameras, specs)]
+    if fatal := [problem for problem in problems if problem.is_fatal]:
+        raise fatal[0].as_error()
+    return [str(problem.as_error()) for problem in problems]
 
 
 def check(config):
@@ -121,15 +129,6 @@ def test_modes_that_would_silence_a_rule_are_warned_of(load):
 def test_disabling_a_camera_does_not_break_its_rules(load):
     [warning] = check(load('cameras = "yard"\nlabels = "face"', CAMERAS + "enabled = false"))
     assert "none of its cameras is enabled" in warning
-
-
-def test_renaming_a_zone_on_the_page_does_not_keep_the_daemon_from_starting(load):
-    config = load('zones = ["porch", "steps"]')
-    config.state_dir.mkdir()
-    drawn = Shapes(zones={"steps": [[0, 0], [1, 0], [1, 1]]})
-    shape_store(config.cameras, config.state_dir, "door").save("door", drawn)
-    [warning] = check(config)
-    assert "has the zone 'porch'" in warning
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, model_validator
 
 from sightd.daemon.config_fields import Credential, HostPort, Table
+from sightd.daemon.transport.certificate import load_context, read_certificate, validity_warning
 from sightd.daemon.transport.context import is_local
-from sightd.daemon.web.certificate import load_context, read_certificate, validity_warning
 from sightd.models.errors import SightdError
 
 

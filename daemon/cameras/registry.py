@@ -101,7 +101,8 @@ class CameraRegistry(Mapping[str, Camera]):
         """
         async with self._lock:
             specs = {name: self[name].spec if name in unchanged else spec for name, spec in specs.items()}
-            await self._pool.prepare(model_files(specs.values()))
+            if self._cameras:  # or there is no gap to avoid, and a worker's first model takes long
+                await self._pool.prepare(model_files(specs.values()))
             if commit:
                 await commit()
             self.configs = configs

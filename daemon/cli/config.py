@@ -37,10 +37,13 @@ def _from_files(changes: bool, file: Path | None, state_dir: Path | None) -> str
     from sightd.daemon.identities import Identities
     from sightd.daemon.settings.configuration import load_configuration
     from sightd.daemon.settings.display import changes_toml, merged_toml
+    from sightd.daemon.settings.saved import read_changes
     from sightd.daemon.transport.control import find_state_dir
 
     if not file:
         state_dir = find_state_dir(state_dir)
+        if changes:
+            return changes_toml(read_changes(state_dir))
         file = Identities.read(state_dir).config_file
     overrides = {"state_dir": state_dir.absolute()} if state_dir else {}
     configuration = load_configuration(read_config(file, overrides), load_files=False)

@@ -36,6 +36,7 @@ def status(report: Report) -> str:
         _camera_table(report["cameras"]),
         *(note for camera in report["cameras"] for note in _camera_notes(camera)),
         *(f"{name} is disabled" for name in report["disabled"]),
+        *report["config_warnings"],
         "",
         f"workers: {len(report['workers']) - remote} local, {remote} remote",
         f"mode: {report['mode']}",

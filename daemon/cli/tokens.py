@@ -34,6 +34,8 @@ def add(
     from sightd.daemon.transport.control import find_state_dir
     from sightd.daemon.transport.tokens import add_token
 
+    if state_dir:  # it may be for a daemon that is yet to start
+        state_dir.mkdir(0o700, exist_ok=True)
     folder = find_state_dir(state_dir)
     token = add_token(folder, name, role)
     links = [f"{link.rsplit('/', 2)[0]}/{token}/" for link in _tell_daemon(folder)]

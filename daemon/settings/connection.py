@@ -27,6 +27,14 @@ def edit_connection(camera: Tables, old: CameraConfig | None, given: Mapping[str
     parsed = {key: _parse(key, values) for key in ("source", "record_source") if values.get(key)}
     if old and old.video.remote and "source" in parsed:
         values = _kept_login(old, parsed["source"], values) | values
+    elif (
+        old
+        and old.video.remote
+        and "password" in values
+        and camera["source"] != old.video.remote.without_login
+    ):
+        # The old password may be in the URL, where it would outlive this change.
+        values = {"source": old.video.remote.without_login, "username": username_of(old)} | values
     if "password" in values:
         camera.pop("password_file", None)
     for key, value in values.items():

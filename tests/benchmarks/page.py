@@ -71,6 +71,7 @@ async def browse(link, seconds):
     """Request what the Live view requests, as often as it does. Returns the images per second."""
     end = time.monotonic() + seconds
     images = 0
+    link += "api/v1/"
 
     async def poll(path, pause):
         while time.monotonic() + pause < end:
@@ -99,7 +100,7 @@ def search_times(bench):
         daemon.state_dir.mkdir()
         fill_log(daemon.state_dir, event_count // len(EVENT_TYPES))
         start_detecting(daemon)
-        urls = {name: link_of(daemon) + path for name, path in searches().items()}
+        urls = {name: f"{link_of(daemon)}api/v1/{path}" for name, path in searches().items()}
         rows = []
         for name, url in urls.items():
             times = [milliseconds_for(url) for _ in range(REPEATS)]

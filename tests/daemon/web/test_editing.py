@@ -140,6 +140,11 @@ def test_of_two_editors_one_is_told_of_the_clash(api):
         assert [api.request(method, path, body, If_Match=tag).status for _ in range(2)] == [200, 412]
 
 
+def test_a_password_in_the_address_can_be_taken_away(api):
+    changed = api.patch("cameras/door", {"password": None}).json()
+    assert (changed["username"], changed["has_password"]) == ("me", False)
+
+
 def test_a_password_stays_with_its_host(daemon, api):
     api.patch("cameras/door", {"source": f"rtsp://{HOST}/sub"}).json()
     assert 'password = "hush"' in saved(daemon)

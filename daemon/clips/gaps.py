@@ -95,8 +95,8 @@ def _partition(
 ) -> tuple[list[float], list[Period | None]]:
     """The moments at which a reason may change, and the period that holds between each two."""
     periods = [period for period in history.periods if period.state != "object"]
-    latest = max(periods, key=lambda period: period.until, default=None)
-    if latest and latest.until > now - 2 * HEARTBEAT_S:  # it goes on, as far as is known
+    latest = next((period for period in reversed(periods) if period.state != "clock"), None)
+    if latest and now - 2 * HEARTBEAT_S < latest.until < now:  # it goes on, as far as is known
         periods[periods.index(latest)] = latest._replace(until=now)
     moments = {since, until, *history[1:], *(moment for period in periods for moment in period[2:])}
     edges = sorted(moment for moment in moments if since <= moment <= until)

@@ -6,8 +6,9 @@ The segments don't depend on it. Without it gaps have no reason, and all video c
 import math
 import sqlite3
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,13 +18,15 @@ from sightd.models.errors import SightdError
 HEARTBEAT_S = 10
 """After a crash, periods end up to this much too early."""
 MAX_CLOCK_STEP_S = 2.0
+MAX_UNSAVED_PERIODS = 10_000
 
 State = Literal["always", "events", "never", "offline", "failed", "clock", "object"]
 """The first three are the `record` setting, while video arrives. `object` lies on top of `always`."""
 
 _LAYOUT_1 = """
     CREATE TABLE periods (
-        camera TEXT NOT NULL, state TEXT NOT NULL, detail TEXT, since REAL NOT NULL, until REAL NOT NULL
+        camera TEXT NOT NULL, state TEXT NOT NULL, detail TEXT, since REAL NOT NULL, until REAL NOT NULL,
+        UNIQUE (camera, state, since)
     );
     CREATE INDEX periods_by_end ON periods (camera, until);
 
@@ -84,31 +87,39 @@ class HistoryWriter:
     def __init__(self, clips_folder: Path) -> None:
         self._database = history_database(clips_folder)
         self._db: sqlite3.Connection | None = None
-        self._rows: dict[tuple[str, State, str | None], int] = {}
+        self._starts: dict[tuple[str, State, str | None], float] = {}
         """Of the periods that have not ended."""
+        self._unsaved: deque[tuple[str, Period]] = deque(maxlen=MAX_UNSAVED_PERIODS)
+        """They wait here while the disk is full, which is just when they matter."""
         self._saved_at = -math.inf
         self._to_wall = time.time() - time.monotonic()
+        self._may_be_set_back = True
 
     def update(self, conditions: Mapping[str, Condition]) -> None:
         """What each camera is doing now. One that is left out has stopped."""
         monotonic, now = time.monotonic(), time.time()
         step, self._to_wall = now - monotonic - self._to_wall, now - monotonic
         if abs(step) > MAX_CLOCK_STEP_S:
-            self._save({}, now - step)
-            for camera in conditions if step > 0 else ():
-                self.add(camera, Period("clock", None, now - step, now))
+            self._advance({}, now - step)
+            self._may_be_set_back = True
+            if step > 0:
+                self._unsaved.extend(
+                    (camera, Period("clock", None, now - step, now)) for camera in conditions
+                )
         starts: dict[tuple[str, State, str | None], float] = {}
         for camera, (state, detail, object_since) in conditions.items():
             starts[camera, state, detail] = now
             if object_since is not None:
                 starts[camera, "object", None] = object_since
-        if starts.keys() != self._rows.keys() or monotonic > self._saved_at + HEARTBEAT_S:
-            self._save(starts, now)
+        is_due = starts.keys() != self._starts.keys() or monotonic > self._saved_at + HEARTBEAT_S
+        self._advance(starts, now)
+        if is_due or self._unsaved:
+            self._save(now)
             self._saved_at = monotonic
 
     def add(self, camera: str, period: Period) -> None:
-        with self._transaction() as db:
-            db.execute("INSERT INTO periods VALUES (?, ?, ?, ?, ?)", [camera, *period])
+        self._unsaved.append((camera, period))
+        self._save(time.time())
 
     def note_expired(self, latest_ends: Mapping[tuple[str, bool], float]) -> None:
         """By camera, and whether the video had no object."""
@@ -119,26 +130,31 @@ class HistoryWriter:
             db.executemany(query, [(*key, min(end, time.time())) for key, end in latest_ends.items()])
 
     def forget(self, cutoff: float) -> None:
-        """Remove the periods that ended before this Unix time, but not the newest: its rowid stays taken."""
+        """Remove the periods that ended before this Unix time."""
         with self._transaction() as db:
-            query = "DELETE FROM periods WHERE until < ? AND rowid < (SELECT max(rowid) FROM periods)"
-            db.execute(query, [min(cutoff, time.time() - 2 * HEARTBEAT_S)])
+            db.execute("DELETE FROM periods WHERE until < ?", [cutoff])
 
     def close(self) -> None:
-        db, self._db, self._rows = self._db, None, {}
-        if db:
-            with suppress(sqlite3.Error), closing(db):
-                db.rollback()
+        if self._db:
+            self._db.close()
+            self._db = None
 
-    def _save(self, starts: Mapping[tuple[str, State, str | None], float], now: float) -> None:
+    def _advance(self, starts: Mapping[tuple[str, State, str | None], float], now: float) -> None:
+        ended = {key: since for key, since in self._starts.items() if key not in starts}
+        self._unsaved.extend(_periods(ended, now))
+        self._starts = {key: self._starts.get(key, since) for key, since in starts.items()}
+
+    def _save(self, now: float) -> None:
+        periods = [*self._unsaved, *_periods(self._starts, now)]
         with self._transaction() as db:
-            ends = [(now, row) for row in self._rows.values()]
-            db.executemany("UPDATE periods SET until = ? WHERE rowid = ?", ends)
-            insert = "INSERT INTO periods VALUES (?, ?, ?, ?, ?) RETURNING rowid"
-            self._rows = {
-                key: self._rows.get(key) or db.execute(insert, [*key, since, now]).fetchone()[0]
-                for key, since in starts.items()
-            }
+            query = (
+                "INSERT INTO periods VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET until = excluded.until"
+            )
+            db.executemany(query, [(camera, *period) for camera, period in periods])
+            if self._may_be_set_back:  # then the time that it had jumped over is yet to come
+                db.execute("UPDATE periods SET until = ?1 WHERE state = 'clock' AND until > ?1", [now])
+        self._unsaved.clear()
+        self._may_be_set_back = False
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -156,3 +172,9 @@ class HistoryWriter:
                 for each in path, *map(self._database.sidecar, ("-wal", "-shm")):
                     each.unlink(missing_ok=True)
             raise SightdError(f"cannot write {path}: {error}") from error
+
+
+def _periods(starts: Mapping[tuple[str, State, str | None], float], until: float) -> list[tuple[str, Period]]:
+    return [
+        (camera, Period(state, detail, since, until)) for (camera, state, detail), since in starts.items()
+    ]

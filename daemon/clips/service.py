@@ -210,7 +210,7 @@ class ClipService(Collector):
         self._lose(recorder, skipped, "the camera sends keyframes too rarely")
         if (stream_format := buffer.format) and stream_format.audio_error:
             self._problems.report(f"{recorder.name} is recorded without sound: {stream_format.audio_error}")
-        if writer.finished != finished:
+        if error or writer.finished != finished:
             self._retention_due.set()
 
     def _write(

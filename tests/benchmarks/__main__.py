@@ -24,6 +24,8 @@ SECTIONS = [
     "haar",
     "daemon",
     "clips",
+    "recording",
+    "timeline",
     "alerts",
     "events",
     "page",

@@ -19,12 +19,12 @@ from tempfile import TemporaryDirectory
 from threading import Event, Thread
 from typing import NamedTuple
 
-import av
 import psutil
 
 from sightd.daemon.clips.export import export_clip
 from sightd.daemon.clips.library import ClipLibrary
 from tests.benchmarks.harness import execute, spread, table
+from tests.benchmarks.recording_faults import check_recording, plays
 from tests.support.receivers import HttpReceiver
 from tests.support.servers import (
     DEMO_CLIP,
@@ -275,20 +275,6 @@ def check_alerts(site):
     )
 
 
-def plays(path):
-    """Whether it has video, and every packet decodes to a frame."""
-    try:
-        with av.open(path) as container:
-            container.streams.video[0].thread_type = "AUTO"
-            packets = frames = 0
-            for packet in container.demux(video=0):
-                packets += packet.size > 0
-                frames += len(packet.decode())
-    except (av.FFmpegError, IndexError):
-        return False
-    return frames == packets > 0
-
-
 def check_clips(site, folder):
     """Every file that the daemon left, and the clips of the last objects as a user would save them."""
     library = ClipLibrary(site.daemon.state_dir)
@@ -337,6 +323,7 @@ def soak(folder, seconds, fps, seed):
         *check_usage(rounds),
         alerts,
         *check_clips(site, folder),
+        *map(Check._make, check_recording(folder / "recording", seconds / 6)),
         Check("Unexpected exceptions", f"{exceptions:.0f}", not exceptions),
         Check("Exit status on SIGTERM", str(status), status == 0),
     ]

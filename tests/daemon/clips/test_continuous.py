@@ -199,6 +199,17 @@ def test_the_history_follows_a_camera_its_objects_and_the_clock(library, monkeyp
     ]
 
 
+def test_what_happens_while_the_history_cannot_be_written_is_added_later(tmp_path):
+    with closing(HistoryWriter(tmp_path / "clips")) as history:
+        for condition in Condition("failed", "the disk is full"), Condition("always"):
+            with pytest.raises(SightdError, match="cannot write"):
+                history.update({"door": condition})
+        (tmp_path / "clips").mkdir()
+        history.update({})
+    periods = read_history(tmp_path / "clips", "door", 0, math.inf).periods
+    assert [each.state for each in periods] == ["failed", "always"]
+
+
 @pytest.mark.parametrize(
     ("line", "is_on"), [('record = "always"', True), ('record = "never"', False), ("", False)]
 )

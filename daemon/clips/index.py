@@ -12,6 +12,9 @@ from sightd.daemon.clips.boxes import track_matrix
 from sightd.daemon.clips.library import Segment
 from sightd.pipeline.video import open_container
 
+_HEADERS_ONLY = {"codec_whitelist": "none", "probesize": "32"}
+"""FFmpeg would decode the first frame on opening, which takes twenty times as long as all else."""
+
 
 class SegmentIndex(NamedTuple):
     segment: Segment
@@ -35,7 +38,7 @@ def read_indexes(segments: Iterable[Segment]) -> Iterator[SegmentIndex]:
 
 @contextmanager
 def opened(segment: Segment) -> Iterator[InputContainer]:
-    with open_container(f"file:{segment.current_path()}", format="mp4") as container:
+    with open_container(f"file:{segment.current_path()}", format="mp4", container_options=_HEADERS_ONLY) as container:
         yield container
 
 

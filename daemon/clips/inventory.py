@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import IntEnum
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,7 @@ class Day:
             with suppress(FileNotFoundError):
                 size = sizes.get((start, end)) or os.stat(f"{self.folder}/{name}").st_size  # noqa: PTH116
                 rows.append((start, end, size, Kind.OBJECT))
-        self._set_rows(np.sort(np.array(rows, _ROW), order="end"))
+        self._set_rows(np.array(sorted(rows, key=itemgetter(1)), _ROW))
 
     def classify(self, kept: Sequence[Span], settling_s: float) -> None:
         rows = self.rows

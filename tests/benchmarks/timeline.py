@@ -59,11 +59,12 @@ def run(bench):
         draw = random.Random(0)
         moments = [(CAMERAS[trial], start + draw.uniform(0, days * DAY_S - 600)) for trial in range(TRIALS)]
         answers = [request_ms(Api(link), camera, moment // DAY_S * DAY_S) for camera, moment in moments]
-        timelines, pictures = zip(*browse(link, moments), strict=True)
+        timelines, pictures, work = zip(*browse(link, moments), strict=True)
     rows = [
         ["The API's answer for a camera's day", spread(answers, " ms")],
         ["Another camera and day: its timeline is drawn", spread(timelines, " ms")],
         ["The same: its picture shows", spread(pictures, " ms")],
+        ["The same: CPU time of the daemon and the browser together", spread(work, " ms")],
         ["The daemon's CPU time and memory once it has read the folder", start_up],
     ]
     table(
@@ -113,4 +114,11 @@ def browse(link, moments):
         page.goto(f"{link}#timeline?camera={CAMERAS[-1]}&time={moments[0][1]}")
         page.locator(".screen[data-state=video]").wait_for()
         page.get_by_role("button", name="Pause").click()
-        return [page.evaluate(SEEK, list(moment)) for moment in moments]
+        for moment in moments:
+            time.sleep(1)  # the player fills its buffer
+            before = cpu_ms()
+            yield *page.evaluate(SEEK, list(moment)), cpu_ms() - before
+
+
+def cpu_ms():
+    return 1000 * sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children(recursive=True))

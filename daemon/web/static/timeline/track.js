@@ -26,7 +26,7 @@ export const REASONS = {
   unknown: "Unknown",
 };
 const TICK_STEPS_S = [10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600];
-const MIN_TICK_PX = 58;
+const MIN_TICK_PX = 64;
 const TAP_PX = 5;
 const MARKS_PX = 14;
 const LABELS_PX = 18;
@@ -136,10 +136,11 @@ export class Track {
     use("selection");
     if (selection) bar(selection[0], selection[1], 0, height - LABELS_PX, 2);
     use("quiet");
-    for (const tick of ticks(since, until, width)) {
+    const step = TICK_STEPS_S.find((each) => (each / (until - since)) * width >= MIN_TICK_PX) ?? 21_600;
+    for (const tick of ticks(since, until, step)) {
       bar(tick, tick, height - LABELS_PX, 4);
-      const text = clockText(tick, until - since < 600);
-      if (x(tick) > 16 && x(tick) < width - 16) context.fillText(text, x(tick), height - 3);
+      const text = clockText(tick, step < 60);
+      if (x(tick) > 24 && x(tick) < width - 24) context.fillText(text, x(tick), height - 3);
     }
     use("text");
     context.fillRect(x(time) - 1, 0, 2, height - LABELS_PX + 4);
@@ -150,10 +151,9 @@ export class Track {
  * Round times of the local day.
  * @param {number} since
  * @param {number} until
- * @param {number} width
+ * @param {number} step
  */
-function* ticks(since, until, width) {
-  const step = TICK_STEPS_S.find((each) => (each / (until - since)) * width >= MIN_TICK_PX) ?? 21_600;
+function* ticks(since, until, step) {
   const offset = 60 * new Date(1000 * since).getTimezoneOffset();
   for (let tick = Math.ceil((since - offset) / step) * step + offset; tick <= until; tick += step) yield tick;
 }

@@ -85,6 +85,8 @@ def _start(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale can't spell
     try:
         try:
             status = app(prog_name="sightd", standalone_mode=False)

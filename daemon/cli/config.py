@@ -1,5 +1,6 @@
 """`sightd config`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -28,7 +29,7 @@ def config(
         text = _from_files(changes, file, state_dir) if file else call(state_dir, "config", changes=changes)
     except NoDaemonError:
         text = _from_files(changes, file, state_dir)
-    print(text, end="")
+    sys.stdout.buffer.write(text.encode())  # TOML is UTF-8, whatever the locale
 
 
 def _from_files(changes: bool, file: Path | None, state_dir: Path | None) -> str:

@@ -38,7 +38,9 @@ def read_indexes(segments: Iterable[Segment]) -> Iterator[SegmentIndex]:
 
 @contextmanager
 def opened(segment: Segment) -> Iterator[InputContainer]:
-    with open_container(f"file:{segment.current_path()}", format="mp4", container_options=_HEADERS_ONLY) as container:
+    with open_container(
+        f"file:{segment.current_path()}", format="mp4", container_options=_HEADERS_ONLY
+    ) as container:
         yield container
 
 

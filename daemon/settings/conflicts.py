@@ -7,6 +7,7 @@ from sightd.daemon.config import InvalidConfigError, Tables
 from sightd.daemon.mistakes import SettingError
 from sightd.daemon.settings.base import Base, host_of, source_of
 from sightd.daemon.settings.changes import Change, Key, apply, diff, is_entry, value_at
+from sightd.daemon.settings.references import listed
 from sightd.daemon.settings.validation import Validated, Validator
 
 SetAside = list[tuple[Change, str]]
@@ -42,7 +43,7 @@ def merge(base: Base, saved: Sequence[Change], validator: Validator) -> tuple[Ta
         set_aside += [(change, reason) for change in best.changes if change.key not in kept]
         best = better
     if not best.validated:
-        raise best.errors[0]
+        raise _as_in_file(best.errors[0], base, best.document)
     return best.document, best.validated, set_aside
 
 
@@ -85,12 +86,8 @@ def _attempt(base: Base, changes: list[Change], validator: Validator) -> _Attemp
 def _suspects(attempt: _Attempt) -> Iterator[Key]:
     """What to try without, smallest first."""
     if attempt.validated:
-        # A rule loses a name to a removal, or to a change of models.
-        for change in attempt.changes:
-            if change.key[0] == "cameras" and (
-                change.value is None or change.key[2:] in (("models",), ("network",))
-            ):
-                yield change.unit
+        rules = [attempt.document["alerts"][error.keys[1]] for error in attempt.errors]
+        yield from (each.unit for each in attempt.changes if any(_may_deprive(each, rule) for rule in rules))
         return
     places = {error.keys[:2] for error in attempt.errors}
     cameras = attempt.document["cameras"].items()
@@ -99,3 +96,26 @@ def _suspects(attempt: _Attempt) -> Iterator[Key]:
     yield from dict.fromkeys(change.unit for change in near if not is_entry(change.unit))
     yield from dict.fromkeys(change.key[:2] for change in near)
     yield ()
+
+
+def _may_deprive(change: Change, rule: Tables) -> bool:
+    """Whether the change may have taken away something that the rule names."""
+    cameras = listed(rule, "cameras")
+    match change.key:
+        case ("cameras", camera, *_) if cameras and camera not in cameras:
+            return False
+        case ("cameras", _, "zones" | "lines" as kind, name):
+            return change.value is None and name.casefold() in map(str.casefold, listed(rule, kind))
+        case ("cameras", _, "models" | "network"):
+            return True
+        case ("cameras", _):
+            return change.value is None
+    return False
+
+
+def _as_in_file(error: SettingError, base: Base, document: Tables) -> SettingError:
+    """The page may have renamed the camera."""
+    for camera, table in base.document["cameras"].items():
+        if error.keys[:2] == ("cameras", value_at(document, ("cameras", camera, "name"))):
+            return SettingError(("cameras", table["name"], *error.keys[2:]), error.problem)
+    return error

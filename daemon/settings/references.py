@@ -38,12 +38,12 @@ def follow_rename(old: Tables, new: Tables, camera: str, kind: str, renames: Map
             name for each in cameras if each != camera for name in cameras[each].get(kind, ())
         )
         names = []
-        for name in _listed(rule, kind):
+        for name in listed(rule, kind):
             if name.casefold() in elsewhere or name.casefold() not in new_names:
                 names.append(name)
             if name.casefold() in new_names:
                 names.append(new_names[name.casefold()])
-        if names != _listed(rule, kind):
+        if names != listed(rule, kind):
             rule[kind] = list(dict.fromkeys(names))
 
 
@@ -53,7 +53,7 @@ def find_lost_names(old: Tables, old_specs: Specs, new: Tables, new_specs: Specs
     for name, rule in new["alerts"].items():
         before, after = _available(rule, old, old_specs), _available(rule, new, new_specs)
         for key in before.keys() & after.keys():
-            if names := [each for each in _listed(rule, key) if each.casefold() in before[key] - after[key]]:
+            if names := [each for each in listed(rule, key) if each.casefold() in before[key] - after[key]]:
                 lost.setdefault(name, {})[key] = names
     return lost
 
@@ -63,7 +63,7 @@ def remove_lost_names(document: Tables, lost: LostNames) -> None:
     for name, keys in lost.items():
         rule = document["alerts"][name]
         for key, names in keys.items():
-            rule[key] = [each for each in _listed(rule, key) if each not in names]
+            rule[key] = [each for each in listed(rule, key) if each not in names]
         if not all(rule[key] for key in keys):
             del document["alerts"][name]
 
@@ -84,11 +84,11 @@ def _available(rule: Tables, document: Tables, specs: Specs) -> dict[str, set[st
 
 
 def _cameras_of(rule: Tables, document: Tables) -> dict[str, Tables]:
-    listed = _listed(rule, "cameras")
-    return {each: table for each, table in document["cameras"].items() if not listed or each in listed}
+    named = listed(rule, "cameras")
+    return {each: table for each, table in document["cameras"].items() if not named or each in named}
 
 
-def _listed(rule: Tables, key: str) -> list[str]:
+def listed(rule: Tables, key: str) -> list[str]:
     return [name.strip() for name in as_list(rule.get(key, []))]
 
 

@@ -52,6 +52,7 @@ def test_what_leaves_the_file_and_returns_is_no_longer_deleted(site):
     ("edit", "later", "set_aside"),
     [
         (lambda cameras, _: cameras["door"]["zones"].clear(), DOOR + GATE + RULE, "cameras.door.zones.gate"),
+        (lambda cameras, _: cameras.clear(), DOOR + '[alerts.one]\ncameras = "door"', "no camera is named"),
         (lambda cameras, _: cameras["door"].update(fps=2), "", "cameras.door.fps: the config file no longer"),
         (
             lambda cameras, _: cameras["door"].update(name="yard"),
@@ -102,7 +103,7 @@ def test_a_saved_rule_whose_zone_has_left_the_file_stays_with_a_warning(site):
 
 
 def test_a_mistake_in_the_file_is_still_refused(site):
-    site.start(DOOR).edit(draw("drawn"))
+    site.start(DOOR).edit(lambda cameras, _: cameras["door"].update(name="porch"))
     with pytest.raises(SightdError, match=r"sightd.toml: cameras.door.fsp: unknown key; did you mean fps"):
         site.start(DOOR + "fsp = 1")
 

@@ -1,4 +1,7 @@
-// A camera's shapes as they are being edited, with undo and redo. The browser keeps it across reloads.
+// A camera's shapes as they are being edited, with undo and redo. The browser keeps it across reloads, and
+// shares it between its tabs.
+
+import { contentOf, identified, merge } from "./merge.js";
 
 /** @import { Shape } from "../core/types.js" */
 
@@ -7,32 +10,17 @@ const MAX_UNDO_STEPS = 100;
 /** @param {Shape} shape */
 export const minCorners = (shape) => (shape.kind === "line" ? 2 : 3);
 
-/** @param {Shape} shape */
-const contentOf = ({ kind, name, points, dwell, labels, open }) =>
-  JSON.stringify([kind, name, points, dwell, labels, Boolean(open)]);
-
-/**
- * What makes it the same shape after an edit. A mask has no name, so a changed mask is another one.
- * @param {Shape} shape
- */
-const keyOf = (shape) => (shape.kind === "mask" ? contentOf(shape) : `${shape.kind} ${shape.name}`);
-
 /**
  * @param {Shape[]} a
  * @param {Shape[]} b
  */
 const areEqual = (a, b) => a.map(contentOf).sort().join() === b.map(contentOf).sort().join();
 
-/**
- * @param {Shape[]} shapes
- * @param {Shape[]} others
- */
-export const missingFrom = (shapes, others) =>
-  others.filter((other) => !shapes.some((shape) => keyOf(shape) === keyOf(other)));
-
 export class Draft extends EventTarget {
   /** @type {Shape[]} Never changed in place: use `edit`. */
   shapes = [];
+  /** @type {string[]} Where someone else's changes met this draft's, since it was last saved. */
+  clashes = [];
   /** @type {Shape[]} The shapes in effect, as last seen. */
   #base = [];
   /** @type {Shape[][]} */
@@ -44,17 +32,23 @@ export class Draft extends EventTarget {
   #storageKey;
 
   /**
-   * @param {string} camera
+   * @param {string} cameraId
    * @param {Shape[]} inEffect
+   * @param {AbortSignal} signal
    */
-  constructor(camera, inEffect) {
+  constructor(cameraId, inEffect, signal) {
     super();
-    this.#storageKey = `sightd draft ${camera}`;
-    const stored = this.#load();
-    this.shapes = stored?.shapes ?? inEffect;
-    this.#base = stored?.base ?? inEffect;
-    this.#past = stored?.past ?? [];
-    this.#future = stored?.future ?? [];
+    this.#storageKey = `sightd draft ${cameraId}`;
+    this.#base = identified(inEffect, []);
+    this.shapes = this.#base;
+    this.#load();
+    /** @param {StorageEvent} event */
+    const onOtherTab = ({ key }) => {
+      if (key !== this.#storageKey) return;
+      this.#load();
+      this.dispatchEvent(new Event("change"));
+    };
+    addEventListener("storage", onOtherTab, { signal });
   }
 
   /** The shape that is being drawn. */
@@ -91,7 +85,20 @@ export class Draft extends EventTarget {
 
   /** @param {Shape[]} [replacement] By default the shapes in effect. */
   reset(replacement = this.#base) {
-    this.edit((shapes) => shapes.splice(0, Infinity, ...replacement));
+    this.clashes = [];
+    this.edit((shapes) => shapes.splice(0, Infinity, ...identified(replacement, this.#base)));
+  }
+
+  /** @param {Shape} shape */
+  nameInEffect(shape) {
+    return this.#base.find(({ id }) => id === shape.id)?.name;
+  }
+
+  /** @param {Shape[]} shapes What the daemon has just accepted of this draft. */
+  markSaved(shapes) {
+    this.#base = shapes;
+    this.clashes = [];
+    this.#set(this.shapes);
   }
 
   undo() {
@@ -103,19 +110,21 @@ export class Draft extends EventTarget {
   }
 
   /**
-   * Take over what a config reload or another browser has changed, except in shapes that were edited here.
+   * Take over what a reload or another browser has changed. Every undo step gets it too, so that Undo takes
+   * back only what was done here.
    * @param {Shape[]} inEffect
    */
   rebase(inEffect) {
     const old = this.#base;
     if (areEqual(old, inEffect)) return;
-    this.#base = inEffect;
-    const unedited = new Set(old.map(contentOf));
-    const merged = this.shapes.flatMap((shape) =>
-      unedited.has(contentOf(shape)) ? (inEffect.find((each) => keyOf(each) === keyOf(shape)) ?? []) : shape,
-    );
-    this.reset([...merged, ...missingFrom([...old, ...merged], inEffect)]);
-    this.#set(this.shapes);
+    this.#base = identified(inEffect, old);
+    /** @param {Shape[]} step */
+    const rebased = (step) => merge(old, step, this.#base).shapes;
+    this.#past = this.#past.map(rebased);
+    this.#future = this.#future.map(rebased);
+    const { shapes, clashes } = merge(old, this.shapes, this.#base);
+    this.clashes = [...this.clashes, ...clashes];
+    this.#set(shapes);
   }
 
   /**
@@ -136,7 +145,13 @@ export class Draft extends EventTarget {
   #set(shapes, group) {
     this.shapes = shapes;
     this.#lastGroup = group;
-    const stored = { shapes, base: this.#base, past: this.#past, future: this.#future };
+    const stored = {
+      shapes,
+      clashes: this.clashes,
+      base: this.#base,
+      past: this.#past,
+      future: this.#future,
+    };
     try {
       localStorage.setItem(this.#storageKey, JSON.stringify(stored));
     } catch {
@@ -145,12 +160,22 @@ export class Draft extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
-  /** @returns {{shapes: Shape[], base: Shape[], past: Shape[][], future: Shape[][]} | null} */
   #load() {
+    let stored;
     try {
-      return JSON.parse(localStorage.getItem(this.#storageKey) ?? "null");
+      stored = JSON.parse(localStorage.getItem(this.#storageKey) ?? "null");
     } catch {
-      return null;
+      // Storage is forbidden.
     }
+    if (!stored) return;
+    // The first release's drafts have no ids.
+    /** @param {Shape[]} shapes */
+    const withIds = (shapes) => (shapes.every(({ id }) => id) ? shapes : identified(shapes, this.#base));
+    this.#base = withIds(stored.base);
+    this.shapes = withIds(stored.shapes);
+    this.#past = stored.past.map(withIds);
+    this.#future = stored.future.map(withIds);
+    this.clashes = stored.clashes ?? [];
+    this.#lastGroup = undefined;
   }
 }

@@ -1,12 +1,14 @@
 // The editor's commands and its selection, whether they come from a pointer, a key or a button.
 
 import { minCorners } from "./draft.js";
+import { freeName, newId } from "./merge.js";
 
 /** @import { Point, Shape } from "../core/types.js" */
 /** @import { Draft } from "./draft.js" */
 
 export class Editing {
-  #index = -1;
+  /** @type {string | undefined} */
+  #id;
   #corner = -1;
 
   /** @param {Draft} draft */
@@ -18,7 +20,7 @@ export class Editing {
   get index() {
     const { shapes, open } = this.draft;
     if (open) return shapes.indexOf(open);
-    return this.#index < shapes.length ? this.#index : -1;
+    return shapes.findIndex(({ id }) => id === this.#id);
   }
 
   /** @returns {Shape | undefined} */
@@ -46,7 +48,7 @@ export class Editing {
    * @param {number} [corner]
    */
   select(index, corner = -1) {
-    this.#index = index;
+    this.#id = this.draft.shapes[index]?.id;
     this.#corner = corner;
     this.draft.dispatchEvent(new Event("change"));
   }
@@ -68,16 +70,16 @@ export class Editing {
   begin(kind) {
     this.finish();
     if (this.draft.open) this.remove();
-    let number = 1;
-    while (this.draft.shapes.some(({ name }) => name === `${kind}${number}`)) number++;
-    const name = kind === "mask" ? "" : `${kind}${number}`;
+    const name = kind === "mask" ? "" : freeName(kind, this.draft.shapes);
     this.#corner = -1;
-    this.draft.edit((shapes) => shapes.push({ kind, name, points: [], dwell: 0, labels: [], open: true }));
+    this.draft.edit((shapes) =>
+      shapes.push({ id: newId(), kind, name, points: [], dwell: 0, labels: [], open: true }),
+    );
   }
 
   /** @param {Point} point */
   addCorner(point) {
-    this.#index = this.index;
+    this.#id = this.shape?.id;
     this.edit((shape) => {
       shape.points.push(point);
       if (shape.kind === "line" && shape.points.length === 2) delete shape.open;
@@ -86,7 +88,7 @@ export class Editing {
 
   finish() {
     if (!this.canFinish) return;
-    this.#index = this.index;
+    this.#id = this.shape?.id;
     this.edit((shape) => delete shape.open);
   }
 
@@ -111,7 +113,7 @@ export class Editing {
   /** Nothing is selected afterwards, so a double click removes one shape. */
   remove() {
     const { index } = this;
-    this.#index = -1;
+    this.#id = undefined;
     if (index >= 0) this.draft.edit((shapes) => shapes.splice(index, 1));
   }
 }

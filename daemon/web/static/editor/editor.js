@@ -7,7 +7,7 @@ import { cameraNamed, onStatus } from "../core/status.js";
 import { LiveImage } from "../live/live-image.js";
 import { Draft } from "./draft.js";
 import { Editing } from "./editing.js";
-import { Publishing } from "./publishing.js";
+import { Saving } from "./saving.js";
 import { ShapeList } from "./shape-list.js";
 import { Surface } from "./surface.js";
 
@@ -31,13 +31,13 @@ const KEYS = {
  * @param {CameraStatus} camera
  * @param {AbortSignal} signal
  */
-export function editor({ name, shapes }, signal) {
-  const draft = new Draft(name, shapes);
+export function editor({ id, name, shapes }, signal) {
+  const draft = new Draft(id, shapes, signal);
   const editing = new Editing(draft);
   const image = new LiveImage(name, signal);
   const surface = new Surface(editing, signal);
   const list = new ShapeList(editing);
-  const publishing = new Publishing(name, editing);
+  const saving = new Saving(name, editing);
 
   /**
    * @param {Shape["kind"]} kind
@@ -57,7 +57,7 @@ export function editor({ name, shapes }, signal) {
   const redo = button("Redo", () => draft.redo());
   const remove = button("Delete", () => editing.remove());
   const adders = [addButton("zone", "Zone"), addButton("line", "Line"), addButton("mask", "Mask")];
-  const toolbar = h("div", "toolbar", ...adders, finish, undo, redo, remove, publishing.saveButton);
+  const toolbar = h("div", "toolbar", ...adders, finish, undo, redo, remove, saving.saveButton);
   const hint = h("p", { id: "editor-hint", ariaLive: "polite" });
   const keys = h("p", { id: "editor-keys" });
 
@@ -70,7 +70,7 @@ export function editor({ name, shapes }, signal) {
     setText(hint, HINTS[draft.open?.kind ?? mode]);
     setText(keys, KEYS[draft.open ? "drawing" : mode]);
     list.draw(cameraNamed(name)?.labels ?? []);
-    publishing.draw();
+    saving.draw();
   }
 
   draft.addEventListener("change", () => {
@@ -78,14 +78,13 @@ export function editor({ name, shapes }, signal) {
     drawPanel();
   });
   onStatus(() => {
-    const camera = cameraNamed(name);
-    if (camera) draft.rebase(camera.shapes);
+    saving.takeStatus();
     drawPanel();
   }, signal);
   addEventListener("keydown", (event) => onUndoKey(event, draft), { signal });
 
   image.frame.append(surface.element, keys);
-  const panel = h("div", "panel", toolbar, publishing.state, hint, list.element, publishing.element);
+  const panel = h("div", "panel", toolbar, saving.state, saving.clashes, hint, list.element, saving.element);
   return h("div", "editor", image.element, panel);
 }
 

@@ -1,0 +1,52 @@
+// Asking before something is deleted.
+
+import { hasCode } from "./api.js";
+import { button } from "./controls.js";
+import { h } from "./dom.js";
+import { listed } from "./format.js";
+import { modal } from "./modal.js";
+
+/**
+ * Resolves to whether the user agreed.
+ * @param {string} question
+ * @param {string} consequence
+ * @param {string} action The label of the button that agrees.
+ * @returns {Promise<boolean>}
+ */
+export function confirm(question, consequence, action) {
+  const dialog = modal(question, "small");
+  const cancel = button("Cancel", () => dialog.close());
+  // The second click of a double click on what opened the dialog is no answer.
+  const agree = button(action, ({ detail }) => detail < 2 && dialog.close("agreed"), "danger");
+  dialog.append(
+    h("div", "panel", h("h2", {}, question), h("p", {}, consequence), h("div", "buttons", cancel, agree)),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "agreed");
+    };
+  });
+}
+
+/**
+ * Sends a deletion. If alert rules name what it deletes, the user is asked, and it is sent again with force.
+ * Resolves to whether it was done.
+ * @param {string} subject Such as "camera door".
+ * @param {(query: string) => Promise<unknown>} send
+ */
+export async function confirmIfInUse(subject, send) {
+  try {
+    await send("");
+  } catch (error) {
+    if (!hasCode(error, "in_use")) throw error;
+    const rules = error.rules.length > 1 ? `rules ${listed(error.rules)} use` : `rule ${error.rules[0]} uses`;
+    const consequence =
+      "It will be taken out of every rule. A rule that watched nothing else is deleted too.";
+    if (!(await confirm(`The alert ${rules} ${subject}`, consequence, "Delete anyway"))) return false;
+    await send("?force=true");
+  }
+  return true;
+}

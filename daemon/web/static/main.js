@@ -9,7 +9,7 @@ import { keepScroll, restoreScroll } from "./core/scroll.js";
 import { isAdmin, onStatus, startStatus } from "./core/status.js";
 import { renewable } from "./core/tasks.js";
 import { ObjectDialog } from "./objects/dialog.js";
-import { TABS, VIEWS } from "./views/index.js";
+import { ADMIN_TABS, TABS, VIEWS } from "./views/index.js";
 
 /** @import { Route, View } from "./core/types.js" */
 
@@ -20,7 +20,7 @@ await startStatus();
 
 const views = [...VIEWS]
   .map(([name, entry]) => ({ name, ...entry }))
-  .filter(({ needsAdmin }) => isAdmin() || !needsAdmin);
+  .filter(({ tab, needsAdmin }) => isAdmin() || !(needsAdmin || ADMIN_TABS.includes(tab)));
 const tabs = Object.entries(TABS).flatMap(([tab, title]) => {
   const first = views.find((view) => view.tab === tab);
   return first ? { tab, name: first.name, link: h("a", {}, icon(tab), title) } : [];

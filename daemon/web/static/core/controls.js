@@ -1,6 +1,7 @@
 // Buttons, menus and headings that several views use.
 
 import { fill, h, setText, whenChanged } from "./dom.js";
+import { icon } from "./icons.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -10,11 +11,30 @@ import { fill, h, setText, whenChanged } from "./dom.js";
  * @param {string} [className]
  */
 export function button(content, action, className = "") {
-  const element = h("button", className, ...[content].flat());
+  const element = h("button", { className, type: "button" }, ...[content].flat());
   element.onclick = (event) => {
     if (element.ariaDisabled !== "true") action(event);
   };
   return element;
+}
+
+/**
+ * @param {Child | Child[]} content
+ * @param {string} href
+ * @param {string} [className]
+ */
+export const linkButton = (content, href, className = "") =>
+  h("a", { className: `button ${className}`, href }, ...[content].flat());
+
+/**
+ * The heading of a view that lies under another.
+ * @param {HTMLElement} heading
+ * @param {string} parent The other's address.
+ * @param {Child[]} controls
+ */
+export function backHeading(heading, parent, ...controls) {
+  const back = Object.assign(linkButton(icon("left"), parent, "square"), { ariaLabel: "Back" });
+  return h("div", "view-heading with-back", back, heading, ...controls);
 }
 
 /**

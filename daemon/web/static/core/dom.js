@@ -56,6 +56,40 @@ export function arrange(parent, children) {
 }
 
 /**
+ * A list with one part for each named item. A part lasts as long as its name does, so it keeps its state.
+ * @template {{element: HTMLElement, update: (item: any) => void}} Part
+ */
+export class KeyedList {
+  /** @type {Map<string, Part>} */
+  #parts = new Map();
+  #create;
+  #empty;
+
+  /**
+   * @param {HTMLElement} element
+   * @param {(name: string) => Part} create
+   * @param {HTMLElement} [empty] Shown when there is no item.
+   */
+  constructor(element, create, empty) {
+    this.element = element;
+    this.#create = create;
+    this.#empty = empty ? [empty] : [];
+  }
+
+  get parts() {
+    return [...this.#parts.values()];
+  }
+
+  /** @param {{name: string}[] | undefined} items Undefined while they are unknown. */
+  draw(items) {
+    if (!items) return;
+    this.#parts = new Map(items.map(({ name }) => [name, this.#parts.get(name) ?? this.#create(name)]));
+    for (const item of items) this.#parts.get(item.name)?.update(item);
+    arrange(this.element, items.length ? this.parts.map(({ element }) => element) : this.#empty);
+  }
+}
+
+/**
  * Leaves unchanged text alone, which a screen reader would otherwise announce again.
  * @param {Element} element
  * @param {string} text

@@ -46,6 +46,18 @@
  */
 
 /**
+ * @typedef {object} CameraSettings It also has every other plain key of a camera's table in the config.
+ * @property {string} name
+ * @property {string} version
+ * @property {boolean} enabled
+ * @property {string[]} models
+ * @property {string | null} source Without its secrets.
+ * @property {boolean} has_password
+ * @property {string[]} overrides The keys whose values override the config file's.
+ * @property {boolean} in_file
+ */
+
+/**
  * @typedef {object} Learning What is running, or else how the last run ended.
  * @property {"learn" | "undo"} [running]
  * @property {number} [time]
@@ -67,6 +79,9 @@
 /**
  * @typedef {object} Rule
  * @property {string} name
+ * @property {string} version
+ * @property {Record<string, any>} settings
+ * @property {string[]} overrides
  * @property {boolean} armed
  * @property {string} description What it fires for.
  * @property {number | null} last_fired

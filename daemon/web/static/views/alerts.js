@@ -1,49 +1,35 @@
-// Alerts: the config's rules, to arm, disarm and test.
+// Alerts: the rules, to arm, disarm and test.
 
 import { getAll, messageOf, post, put, rulePath } from "../core/api.js";
-import { button, emptyState, enable, stateToggle, title } from "../core/controls.js";
-import { arrange, fill, h, setText, whenChanged } from "../core/dom.js";
+import { button, emptyState, enable, linkButton, stateToggle, title } from "../core/controls.js";
+import { fill, h, KeyedList, setText, whenChanged } from "../core/dom.js";
 import { counted, moment } from "../core/format.js";
+import { icon } from "../core/icons.js";
 import { Loader } from "../core/loader.js";
 import { href } from "../core/router.js";
-import { now } from "../core/status.js";
+import { testOutcome } from "../rules/targets.js";
 
 /** @import { Rule, Target, View } from "../core/types.js" */
 
 const REFRESH_MS = 3000;
 const TEST_RESULT_MS = 60_000;
-const EXAMPLE = `[alerts.porch]
-labels = ["person"]
-hours = "22:00-06:00"
-notify = ["ntfy://HOST/TOPIC"]`;
 
 /**
  * @param {AbortSignal} signal
  * @returns {View}
  */
 export function alertsView(signal) {
-  const list = h("div", "rules");
-  const empty = emptyState("No alert rules yet", "Add one to the config, then reload sightd. For example:");
-  empty.append(h("pre", {}, EXAMPLE));
-  /** @type {RulePanel[]} */
-  let panels = [];
-
-  /** @param {Rule[] | undefined} rules */
-  function draw(rules) {
-    if (!rules) return;
-    panels = rules.map((rule) => {
-      const panel =
-        panels.find(({ name }) => name === rule.name) ?? new RulePanel(rule.name, () => loader.refresh());
-      panel.update(rule);
-      return panel;
-    });
-    arrange(list, panels.length ? panels.map(({ element }) => element) : [empty]);
-  }
-
-  const loader = new Loader(draw, REFRESH_MS, signal, getAll);
+  const empty = emptyState(
+    "No alert rules yet",
+    "A rule sends a sentence and a picture to your phone when a camera sees something.",
+  );
+  const list = new KeyedList(h("div", "rules"), (name) => new RulePanel(name, () => loader.refresh()), empty);
+  /** @type {Loader<Rule[]>} */
+  const loader = new Loader((rules) => list.draw(rules), REFRESH_MS, signal, getAll);
   loader.load("rules");
-  const heading = h("div", "view-heading", title("Alerts"));
-  return { element: h("div", "alerts", heading, loader.element, list), update() {} };
+  const add = linkButton([icon("plus"), "New rule"], href("rule"), "primary");
+  const heading = h("div", "view-heading", title("Alerts"), add);
+  return { element: h("div", "alerts", heading, loader.element, list.element), update() {} };
 }
 
 class RulePanel {
@@ -74,7 +60,7 @@ class RulePanel {
       this.#targets,
       this.#lastFired,
       this.#warnings,
-      h("div", "buttons", this.#test, past),
+      h("div", "buttons", linkButton("Edit", href("rule", { rule: name })), this.#test, past),
       this.#outcome,
     );
   }
@@ -125,7 +111,10 @@ class RulePanel {
     this.#isTesting = true;
     enable(this.#test, false);
     this.#say("quiet", "Sending…");
-    const { level, text } = await testOutcome(post(rulePath(this.name, "test")).then(({ items }) => items));
+    const { level, text } = await post(rulePath(this.name, "test")).then(
+      ({ items }) => testOutcome(items),
+      (error) => ({ level: "error", text: `Not sent: ${messageOf(error)}` }),
+    );
     this.#isTesting = false;
     this.#say(level, text);
     enable(this.#test, true);
@@ -138,20 +127,4 @@ function targetItem({ name, error, warning, failing_since: since, waiting }) {
   const queue = waiting ? ` ${counted(waiting, "alert")} waiting.` : "";
   const state = `Not arriving at ${name}${since ? ` since ${moment(since)}` : ""}.${queue}`;
   return h("li", "error", h("strong", {}, state), h("p", "quiet", error));
-}
-
-/** @param {Promise<Target[]>} request */
-async function testOutcome(request) {
-  const at = () => `Test at ${moment(now(), true)}`;
-  try {
-    const results = await request;
-    const lines = results.map(({ name, error, warning }) =>
-      error ? `not sent to ${name}: ${error}` : `sent to ${name}${warning ? `, but: ${warning}` : "."}`,
-    );
-    const success = results.some(({ warning }) => warning) ? "warning" : "good";
-    const text = lines.map((line) => `${at()}: ${line}`).join("\n");
-    return { level: results.some(({ error }) => error) ? "error" : success, text };
-  } catch (error) {
-    return { level: "error", text: `${at()}: not sent: ${messageOf(error)}` };
-  }
 }

@@ -1,10 +1,17 @@
 // Every view, by its name in the address, and the tabs that lead to them.
 
 import { timelineView } from "../timeline/view.js";
+import { accessView } from "./access.js";
+import { addCameraView } from "./add-camera.js";
 import { alertsView } from "./alerts.js";
+import { cameraView } from "./camera.js";
+import { camerasView } from "./cameras.js";
+import { changesView } from "./changes.js";
 import { countsView } from "./counts.js";
 import { liveView } from "./live.js";
+import { recordingView } from "./recording.js";
 import { reviewView } from "./review.js";
+import { ruleView } from "./rule.js";
 import { setupView } from "./setup.js";
 import { teachView } from "./teach.js";
 
@@ -26,8 +33,11 @@ export const TABS = {
   timeline: "Timeline",
   counts: "Counts",
   alerts: "Alerts",
-  setup: "Set up",
+  settings: "Settings",
 };
+
+/** Hidden from viewers, with all their views. */
+export const ADMIN_TABS = ["alerts", "settings"];
 
 /** @type {Map<string, ViewEntry>} */
 export const VIEWS = new Map([
@@ -36,6 +46,13 @@ export const VIEWS = new Map([
   ["teach", { title: "Teach", tab: "review", create: teachView, isSection: true, needsAdmin: true }],
   ["timeline", { title: "Timeline", tab: "timeline", create: timelineView }],
   ["counts", { title: "Counts", tab: "counts", create: countsView }],
-  ["alerts", { title: "Alerts", tab: "alerts", create: alertsView, needsAdmin: true }],
-  ["setup", { title: "Zones", tab: "setup", create: setupView, needsAdmin: true }],
+  ["alerts", { title: "Alerts", tab: "alerts", create: alertsView }],
+  ["rule", { title: "Alert rule", tab: "alerts", create: ruleView }],
+  ["cameras", { title: "Cameras", tab: "settings", create: camerasView, isSection: true }],
+  ["recording", { title: "Recording", tab: "settings", create: recordingView, isSection: true }],
+  ["access", { title: "Access", tab: "settings", create: accessView, isSection: true }],
+  ["changes", { title: "Changes", tab: "settings", create: changesView, isSection: true }],
+  ["add-camera", { title: "Add a camera", tab: "settings", create: addCameraView }],
+  ["camera", { title: "Camera", tab: "settings", create: cameraView }],
+  ["setup", { title: "Zones", tab: "settings", create: setupView }],
 ]);

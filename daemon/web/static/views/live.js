@@ -1,11 +1,11 @@
 // Live: every camera, or the one that the address names.
 
-import { emptyState, title, toggle } from "../core/controls.js";
+import { linkButton, title, toggle } from "../core/controls.js";
 import { fill, h, setText, whenChanged } from "../core/dom.js";
 import { problemsOf } from "../core/health.js";
 import { icon } from "../core/icons.js";
 import { href } from "../core/router.js";
-import { cameraNamed, cameraNames, isConnected, onStatus } from "../core/status.js";
+import { cameraNamed, cameraNames, isAdmin, isConnected, onStatus } from "../core/status.js";
 import { renewable } from "../core/tasks.js";
 import { LiveImage } from "../live/live-image.js";
 import { latestObjects } from "../objects/latest.js";
@@ -24,6 +24,7 @@ export function liveView(signal) {
   const draw = whenChanged((/** @type {{names: string[], chosen?: string}} */ { names, chosen }) => {
     const contentSignal = nextSignal();
     const name = chosen ?? (names.length === 1 ? names[0] : undefined);
+    if (!names.length && !name) return fill(element, welcome());
     const cameras = name
       ? oneCamera(name, names.length > 1, contentSignal)
       : allCameras(names, contentSignal);
@@ -44,10 +45,14 @@ function allCameras(names, signal) {
   });
   const grid = h("div", "cameras", ...tiles);
   grid.style.setProperty("--columns", String(Math.min(Math.ceil(Math.sqrt(names.length)), MAX_COLUMNS)));
-  const content = names.length
-    ? grid
-    : emptyState("No cameras", "Add one to the config, then reload sightd.");
-  return h("section", {}, h("div", "heading", title("Cameras")), content);
+  return h("section", {}, h("div", "heading", title("Cameras")), grid);
+}
+
+function welcome() {
+  const invitation = "sightd tells you when someone comes, and keeps the pictures on your own machine.";
+  const add = linkButton([icon("plus"), "Add your first camera"], href("add-camera"), "primary admin-only");
+  const text = h("p", {}, isAdmin() ? invitation : "The owner has none switched on.");
+  return h("div", "empty welcome", icon("live"), title("No camera is running"), text, add);
 }
 
 /**

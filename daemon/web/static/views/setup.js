@@ -1,8 +1,8 @@
-// Set up: drawing a camera's zones, lines and masks.
+// Zones: drawing a camera's zones, lines and masks.
 
-import { emptyState, Menu, title } from "../core/controls.js";
+import { backHeading, emptyState, Menu, title } from "../core/controls.js";
 import { fill, h, whenChanged } from "../core/dom.js";
-import { navigate } from "../core/router.js";
+import { href, navigate } from "../core/router.js";
 import { cameraNamed, cameraNames } from "../core/status.js";
 import { renewable } from "../core/tasks.js";
 import { editor } from "../editor/editor.js";
@@ -21,11 +21,16 @@ export function setupView(signal) {
   const drawEditor = whenChanged((/** @type {string | undefined} */ name) => {
     const camera = cameraNamed(name);
     const editorSignal = nextSignal();
-    fill(content, camera ? editor(camera, editorSignal) : emptyState("No such camera", "Choose one above."));
+    fill(
+      content,
+      camera
+        ? editor(camera, editorSignal)
+        : emptyState("No such camera", "Choose one above. A camera that is off has no picture to draw on."),
+    );
   });
 
   return {
-    element: h("div", "setup", h("div", "view-heading", title("Set up"), menu.element), content),
+    element: h("div", "setup", backHeading(title("Zones"), href("cameras"), menu.element), content),
     update({ camera = cameraNames()[0] }) {
       menu.update(cameraNames(), camera);
       drawEditor(cameraNamed(camera)?.name);

@@ -1,0 +1,105 @@
+// Settings: one camera.
+
+import { cameraPath, get, hasCode, patch, remove } from "../core/api.js";
+import { confirm, confirmIfInUse } from "../core/confirm.js";
+import { backHeading, button, title } from "../core/controls.js";
+import { toast } from "../core/dom.js";
+import { editorView } from "../core/editor-view.js";
+import { numberField, textField } from "../core/fields.js";
+import { Form, fieldRow, formSection } from "../core/form.js";
+import { href } from "../core/router.js";
+import { refreshStatus } from "../core/status.js";
+import { Connection, probeValues } from "../settings/connection.js";
+import { modelsField } from "../settings/network.js";
+import { markOverrides } from "../settings/overrides.js";
+
+/** @import { CameraSettings } from "../core/types.js" */
+
+export const cameraView = editorView("camera", async (cameraName = "", signal) => {
+  const path = cameraPath(cameraName);
+  /** @type {CameraSettings} */
+  let camera = await get(path, signal);
+  const connection = new Connection();
+  const name = textField("name", "Name", {
+    required: true,
+    maxLength: 64,
+    hint: "Its history, zones and rules follow a new name.",
+  });
+  const models = modelsField(signal);
+  const minSize = numberField("min_size", "Smallest object (pixels tall)", { placeholder: "Automatic" });
+  const fps = numberField("fps", "Frames a second to look at", { placeholder: "All" });
+  const form = new Form([name, models, minSize, fps, ...connection.fields], "Save", save);
+  const forgetPassword = button(
+    "Remove the saved password",
+    () => form.attempt("Not removed", removePassword),
+    "text",
+  );
+
+  function drawNotes() {
+    const input = /** @type {HTMLInputElement} */ (connection.password.element.querySelector("input"));
+    input.placeholder = camera.has_password ? "Saved; type to replace it" : "";
+    forgetPassword.hidden = !camera.has_password;
+    markOverrides(form, ["cameras", camera.name], camera.overrides, reload);
+  }
+
+  async function reload(isClash = false) {
+    camera = await get(path);
+    if (isClash) form.showClash(camera);
+    else form.rebase(camera);
+    drawNotes();
+  }
+
+  /** @param {string} outcome */
+  async function leave(outcome) {
+    await refreshStatus();
+    toast(outcome);
+    if (!signal.aborted) location.replace(href("cameras"));
+  }
+
+  async function save() {
+    try {
+      await patch(path, form.changes, { version: camera.version });
+    } catch (error) {
+      if (!hasCode(error, "changed")) throw error;
+      return reload(true);
+    }
+    await leave("Saved, and in effect now.");
+  }
+
+  async function removePassword() {
+    if (!(await confirm("Remove the saved password?", "It can't be read back first.", "Remove"))) return;
+    await patch(path, { password: null });
+    await reload();
+  }
+
+  async function removeCamera() {
+    const kept = "sightd stops watching it. Its events and video stay until they expire.";
+    if (!(await confirm(`Remove ${camera.name}?`, kept, "Remove"))) return;
+    if (await confirmIfInUse(`camera ${camera.name}`, (query) => remove(path + query))) {
+      await leave(`${camera.name} is removed.`);
+    }
+  }
+
+  // The saved address is shown without its secrets, so it is sent only if it was edited.
+  const probe = () =>
+    connection.probe({
+      ...probeValues({ ...form.values, source: form.changes.source }),
+      camera: camera.name,
+    });
+  form.load(camera);
+  drawNotes();
+  connection.password.element.append(forgetPassword);
+  form.element.append(
+    formSection("Camera", name, models, fieldRow(minSize, fps)),
+    formSection(
+      "Connection",
+      connection.element,
+      connection.recordSource,
+      fieldRow(connection.rotate, connection.verifyTls),
+      button("Show the picture", () => form.attempt("No picture", probe)),
+      connection.picture,
+    ),
+    form.footer(button("Remove camera", () => form.attempt("Not removed", removeCamera), "danger")),
+  );
+  return [backHeading(title(camera.name), href("cameras")), form.element];
+});

@@ -1,0 +1,57 @@
+// Settings: whether video is recorded, and for how long it is kept.
+
+import { get, hasCode, patch } from "../core/api.js";
+import { title } from "../core/controls.js";
+import { h, toast } from "../core/dom.js";
+import { editorView } from "../core/editor-view.js";
+import { choiceField, numberField } from "../core/fields.js";
+import { Form, fieldRow, formSection } from "../core/form.js";
+import { markOverrides } from "../settings/overrides.js";
+
+export const recordingView = editorView("", async (_, signal) => {
+  let settings = await get("settings", signal);
+  const isOn = choiceField("on", "Record video", [
+    [false, "Off: keep pictures only"],
+    [true, "On"],
+  ]);
+  const before = numberField("before", "Seconds before an object", { placeholder: "Default" });
+  const after = numberField("after", "Seconds after it", { placeholder: "Default" });
+  const days = numberField("retention_days", "Days to keep video", { placeholder: "Default" });
+  const space = numberField("retention_gb", "Space for video (GB)", { placeholder: "Default" });
+  const details = h("div", "fields", fieldRow(before, after), fieldRow(days, space));
+  const form = new Form([isOn, before, after, days, space], "Save", save);
+  const values = () => ({ on: Boolean(settings.clips), ...settings.clips });
+
+  function draw() {
+    details.hidden = !isOn.read();
+    markOverrides(form, ["clips"], settings.overrides ?? [], async () => {
+      settings = await get("settings");
+      form.rebase(values());
+      draw();
+    });
+  }
+
+  async function save() {
+    const { on: _on, ...clips } = form.changes;
+    try {
+      settings = await patch(
+        "settings",
+        { clips: isOn.read() ? clips : null },
+        { version: settings.version },
+      );
+      form.load(values());
+      toast("Saved, and in effect now.");
+    } catch (error) {
+      if (!hasCode(error, "changed")) throw error;
+      settings = await get("settings");
+      form.showClash(values());
+    }
+    draw();
+  }
+
+  form.load(values());
+  draw();
+  isOn.element.addEventListener("change", draw);
+  form.element.append(formSection("Clips", isOn, details), form.footer());
+  return [h("div", "view-heading", title("Recording")), form.element];
+});

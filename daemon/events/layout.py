@@ -144,6 +144,11 @@ _ADDED_IN_3 = [
     CREATE INDEX alert_image_sizes ON alert_images (seq, length(jpeg))
     """,
     "CREATE TABLE kept (id INTEGER PRIMARY KEY)",
+    """
+    -- See `visits.py`. `rules` are those that had fired for the object when the user saw it.
+    CREATE TABLE seen (object INTEGER PRIMARY KEY, rules TEXT);
+    CREATE TRIGGER seen_removed AFTER DELETE ON objects BEGIN DELETE FROM seen WHERE object = old.id; END
+    """,
 ]
 _EVENTS_3 = ";".join(_ADDED_IN_3)
 _EVENTS_2_AS_3 = ";".join(

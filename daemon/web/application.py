@@ -23,6 +23,7 @@ from sightd.daemon.web.routes import (
     status,
     timeline,
     tokens,
+    visits,
 )
 from sightd.daemon.web.routing import PREFIX, VIEWER, new_router
 from sightd.daemon.web.services import PageServices, Services
@@ -36,6 +37,7 @@ ROUTERS = (
     shapes.router,
     learning.router,
     objects.router,
+    visits.router,
     clips.router,
     timeline.router,
     counts.router,

@@ -4,7 +4,7 @@ import { hasCode } from "./api.js";
 import { button } from "./controls.js";
 import { h } from "./dom.js";
 import { listed } from "./format.js";
-import { modal } from "./modal.js";
+import { modal, showOnce } from "./modal.js";
 
 /**
  * Resolves to whether the user agreed.
@@ -13,22 +13,13 @@ import { modal } from "./modal.js";
  * @param {string} action The label of the button that agrees.
  * @returns {Promise<boolean>}
  */
-export function confirm(question, consequence, action) {
+export async function confirm(question, consequence, action) {
   const dialog = modal(question, "small");
   const cancel = button("Cancel", () => dialog.close());
   // The second click of a double click on what opened the dialog is no answer.
   const agree = button(action, ({ detail }) => detail < 2 && dialog.close("agreed"), "danger");
-  dialog.append(
-    h("div", "panel", h("h2", {}, question), h("p", {}, consequence), h("div", "buttons", cancel, agree)),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "agreed");
-    };
-  });
+  const buttons = h("div", "buttons", cancel, agree);
+  return (await showOnce(dialog, h("h2", {}, question), h("p", {}, consequence), buttons)) === "agreed";
 }
 
 /**

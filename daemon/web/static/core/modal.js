@@ -20,6 +20,25 @@ export function modal(label, className = "") {
   return dialog;
 }
 
+/**
+ * Show a dialog that is thrown away when it closes. Resolves to its return value.
+ * @param {HTMLDialogElement} dialog
+ * @param {HTMLElement[]} content
+ * @returns {Promise<string>}
+ */
+export function showOnce(dialog, ...content) {
+  dialog.append(h("div", "panel", ...content));
+  document.body.append(dialog);
+  dialog.showModal();
+  addEventListener("popstate", () => dialog.close(), { once: true });
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue);
+    };
+  });
+}
+
 /** When the first click of a double click closes a dialog, the second must not reach what lay beneath. */
 export function absorbDoubleClicks() {
   /** @type {HTMLDialogElement | null} */

@@ -35,6 +35,18 @@ export function navigate(changes, state = {}) {
   announce(false);
 }
 
+/** @param {Params} changes The parameter that names what the dialog shows. */
+export const openDialog = (changes) => navigate(changes, { isOpenedHere: true });
+
+/**
+ * Take a dialog that was closed out of the address, without adding a step for Back.
+ * @param {string} param
+ */
+export function leaveDialog(param) {
+  if (history.state?.isOpenedHere) history.back();
+  else remember({ [param]: undefined });
+}
+
 /**
  * Record in the address what is on the screen already.
  * @param {Params} changes
@@ -44,8 +56,8 @@ export function remember(changes) {
   place = currentPlace();
 }
 
-/** The address without the dialog, which lies over the page and doesn't move it. */
-const currentPlace = () => changed({ object: undefined });
+/** The address without the dialogs, which lie over the page and don't move it. */
+const currentPlace = () => changed({ object: undefined, visit: undefined });
 
 let place = currentPlace();
 /** @type {((route: Route, hasMoved: boolean) => void)[]} */

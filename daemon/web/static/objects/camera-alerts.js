@@ -13,7 +13,7 @@ const REFRESH_MS = 5000;
 const LIMIT = 100;
 
 export class CameraAlerts {
-  #list = h("ul", "panel camera-alerts");
+  #list = h("ul", { className: "panel camera-alerts", tabIndex: 0, ariaLabel: "Alerts about cameras" });
   #loader;
 
   /** @param {AbortSignal} signal */

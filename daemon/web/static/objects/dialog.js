@@ -6,13 +6,14 @@ import { arrange, fill, h, setText, whenChanged } from "../core/dom.js";
 import { duration, percent } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { modal } from "../core/modal.js";
-import { href, idFrom, navigate, remember } from "../core/router.js";
+import { href, idFrom, leaveDialog, openDialog } from "../core/router.js";
 import { isConnected, onStatus, status } from "../core/status.js";
 import { renewable, repeat } from "../core/tasks.js";
 import { ClipPlayer } from "./clip-player.js";
 import { KeepButton } from "./keep.js";
 import { MarkButtons, marksVersion } from "./marks.js";
 import { isEndUnknown, isInView, secondsInZone, secondsPresent } from "./presence.js";
+import { shareButton } from "./sharing.js";
 import { StoredImageView } from "./stored-image.js";
 
 /** @import { TrackedObject } from "../core/types.js" */
@@ -20,7 +21,7 @@ import { StoredImageView } from "./stored-image.js";
 const REFRESH_MS = 1500;
 
 /** @param {number} id */
-export const openObject = (id) => navigate({ object: String(id) }, { isOpenedHere: true });
+export const openObject = (id) => openDialog({ object: String(id) });
 
 export class ObjectDialog {
   element = modal("Object");
@@ -31,12 +32,8 @@ export class ObjectDialog {
   constructor() {
     this.element.onclose = () => {
       if (this.#id === undefined || this.element.open) return;
-      if (history.state?.isOpenedHere) {
-        history.back();
-      } else {
-        remember({ object: undefined });
-        this.show(undefined);
-      }
+      this.show(undefined);
+      leaveDialog("object");
     };
   }
 
@@ -72,6 +69,7 @@ class Details {
   #player;
   /** @type {TrackedObject | undefined} */
   #object;
+  #share;
   #signal;
 
   /**
@@ -81,6 +79,7 @@ class Details {
    */
   constructor(id, signal, close) {
     this.#signal = signal;
+    this.#share = shareButton(id);
     Object.assign(this.#enlarge, { ariaLabel: "Enlarge the scene", ariaPressed: "false" });
     const closer = Object.assign(button(icon("cross"), close, "square"), { ariaLabel: "Close" });
     const side = h("div", "side", this.#actions, this.#markError, this.#facts);
@@ -138,6 +137,7 @@ class Details {
     arrange(this.#actions, [
       this.#marks.element,
       this.#keep.element,
+      this.#share,
       ...(player ? [player.download, this.#timeline] : []),
     ]);
   }

@@ -57,6 +57,6 @@ export function latestObjects(camera, signal) {
   onStatus(() => {
     for (const card of cards) card.update();
   }, signal);
-  const all = h("a", { className: "link", href: href("review", { camera }) }, "Review all");
+  const all = h("a", { className: "link", href: href("visits", { camera }) }, "What is new");
   return h("section", "latest", h("div", "heading", h("h2", {}, "Latest"), all), grid, message);
 }

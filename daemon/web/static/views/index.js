@@ -14,6 +14,7 @@ import { reviewView } from "./review.js";
 import { ruleView } from "./rule.js";
 import { setupView } from "./setup.js";
 import { teachView } from "./teach.js";
+import { visitsView } from "./visits.js";
 
 /** @import { View } from "../core/types.js" */
 
@@ -42,6 +43,7 @@ export const ADMIN_TABS = ["alerts", "settings"];
 /** @type {Map<string, ViewEntry>} */
 export const VIEWS = new Map([
   ["live", { title: "Live", tab: "live", create: liveView }],
+  ["visits", { title: "Visits", tab: "review", create: visitsView, isSection: true }],
   ["review", { title: "Objects", tab: "review", create: reviewView, isSection: true }],
   ["teach", { title: "Teach", tab: "review", create: teachView, isSection: true, needsAdmin: true }],
   ["timeline", { title: "Timeline", tab: "timeline", create: timelineView }],

@@ -46,7 +46,7 @@ export function teachView(signal) {
       });
       arrange(learners, panels);
       more.href = href("review", { camera, mark: "none" });
-      list.show({ camera }, at, "No marks yet. Press Right or Wrong under an object in Review.");
+      list.show({ camera }, at, "No marks yet. Press Right or Wrong under an object in Objects.");
     },
   };
 }

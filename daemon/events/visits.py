@@ -1,4 +1,4 @@
-"""Visits: the objects that overlap in time on one camera, and which of them the user has seen. Calls may block."""
+"""Visits: objects that overlap in time on one camera, and whether the user has seen them. Calls may block."""
 
 import time
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from sightd.daemon.events.query import Conditions
 from sightd.daemon.events.schema import parse_names
 
 MAX_STAY_S = 300
-"""Of an object's stay, only this much counts. A parked car would otherwise make one visit of the whole night."""
+"""Of an object's stay, only this much counts, or a parked car would make one visit of the whole night."""
 MAX_VISIT_S = 1800
 """A camera that is never empty starts a new visit after this long."""
 MAX_OBJECTS = 50_000

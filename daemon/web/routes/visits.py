@@ -75,7 +75,7 @@ class VisitPage(Page[Visit]):
 async def list_visits(
     query: Annotated[VisitsQuery, Query()], request: Request, daemon: Services
 ) -> VisitPage:
-    """Objects that overlap in time on a camera, as one item. Those with an alert come first, and then the newest."""
+    """Objects that overlap in time on a camera, as one item. Alerts come first, and then the newest."""
     found, is_complete = await daemon.disk.run(
         visits.read_visits, daemon.state_dir, query.to_filter(query.new)
     )
@@ -100,7 +100,7 @@ async def list_visits(
 
 @router.put("/visits/seen", status_code=204)
 async def mark_seen(body: Seen, daemon: Services) -> None:
-    """Mark the objects that match as seen, or as new. For one visit, give its `camera`, `first` and `last`."""
+    """Mark the matching objects as seen or new. For one visit, give its `camera`, `first` and `last`."""
     await daemon.disk.run(visits.set_seen, daemon.state_dir, body.to_filter(), body.seen)
 
 

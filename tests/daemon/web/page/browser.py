@@ -29,7 +29,7 @@ def button(scope, name):
 
 
 def go_to(page, view):
-    page.get_by_role("navigation").get_by_role("link", name=view).click()
+    page.get_by_role("navigation").get_by_role("link", name=view, exact=True).click()
 
 
 def card(page, object_id):

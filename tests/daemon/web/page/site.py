@@ -19,7 +19,7 @@ from sightd.models.catalog import load_model, save_model
 from tests.daemon.web.page.browser import TIME_ZONE, TIME_ZONE_ENV
 from tests.support import clips
 from tests.support.event_bus import object_event
-from tests.support.page_client import fetch, link_of
+from tests.support.page_client import Api, link_of
 from tests.support.servers import DaemonProcess, free_port
 
 # Names that would be markup if the page ever treated them as HTML.
@@ -87,8 +87,12 @@ class Site(DaemonProcess):
         self.link = link_of(self)
         return self
 
+    @property
+    def api(self):
+        return Api(self.link)
+
     def get(self, path, **query):
-        answer = fetch(f"{self.link}api/v1/{path}?{urlencode(query)}").json()
+        answer = self.api.get(f"{path}?{urlencode(query)}")
         return answer.get("items", answer)
 
     def call(self, command, **arguments):
@@ -102,6 +106,14 @@ class Site(DaemonProcess):
         """With these lines in place of the live camera's shapes."""
         self.config.write_text(self.config_text.replace(SHAPES, shapes))
         self.call("reload")
+
+    def undo_changes(self):
+        """Back to the config file as it was at first."""
+        while changes := self.get("config")["changes"]:
+            replies = (self.api.delete(f"config/changes?key={quote(each['key'])}") for each in changes)
+            assert any(reply.status == 204 for reply in replies), changes
+        if self.config.read_text() != self.config_text:
+            self.reload(SHAPES)
 
     def object_in_view(self):
         def find():

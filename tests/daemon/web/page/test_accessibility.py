@@ -13,6 +13,15 @@ VIEWS = {
     address("review", day=YESTERDAY, hour=9, object=CLIP_IDS["libx264"]): "video",
     address("counts", day=YESTERDAY): ".chart",
     "#alerts": ".rule",
+    "#rule": ".sentence p:not(:empty)",
+    address("rule", rule="night"): ".sentence p:not(:empty)",
+    address("visits", day=YESTERDAY): ".visit img",
+    "#cameras": ".camera-settings",
+    "#add-camera": "form",
+    address("camera", camera="shop"): ".chip",
+    "#recording": "form",
+    "#access": "li",
+    "#changes": "li",
     "#teach": ".object img",
     address("setup", camera=CAMERA): ".shape-list button",
 }
@@ -40,8 +49,6 @@ def test_every_view_passes_axe_and_fits_the_screen(site, visit, screen, cleanup)
         expect(page.locator(loaded).first).to_be_attached()
         assert_accessible(page)
     button(page, ZONE).click()
-    button(page, "Copy TOML").click()
-    expect(page.get_by_label("TOML")).to_be_visible()
     assert_accessible(page)
     page.goto(site.link.rsplit("/", 2)[0])
     assert_accessible(page)

@@ -1,7 +1,6 @@
 """Drawing zones, lines and masks with a mouse, a finger and the keyboard."""
 
 import re
-import tomllib
 
 import pytest
 from playwright.sync_api import expect
@@ -13,11 +12,11 @@ from tests.daemon.web.page.browser import (
     address,
     button,
     go_to,
+    hold,
     on_both_screens,
     wait_for_live_image,
 )
-from tests.daemon.web.page.site import CAMERA, CAMERA_PATH, HEADER, LABEL, SHAPES, ZONE, ZONE_POINTS
-from tests.support.page_client import fetch
+from tests.daemon.web.page.site import CAMERA, LABEL, SHAPES, ZONE, ZONE_POINTS
 
 TRIANGLE = [(0.1, 0.1), (0.6, 0.1), (0.4, 0.4)]
 CORNER = [(0.8, 0.1), (1, 0.1), (0.9, 0.3)]
@@ -30,7 +29,8 @@ def near(points):
 
 
 class Editor:
-    def __init__(self, page, has_touch):
+    def __init__(self, site, page, has_touch):
+        self.site = site
         self.page = page
         self.has_touch = has_touch
         self.names = page.locator(".shape-list button")
@@ -68,75 +68,61 @@ class Editor:
         if kind != "line":
             self.press("Finish")
 
-    def copy(self):
-        """The camera's table, as it is on the clipboard."""
-        self.press("Copy TOML")
-        expect(self.page.locator(".export")).to_contain_text("Copied.", use_inner_text=True)
-        return tomllib.loads(self.page.evaluate("navigator.clipboard.readText()"))["cameras"][CAMERA]
+    def save(self):
+        """Returns the corners of the shapes that are in effect then, by name. All masks are under the empty name."""
+        self.press("Save")
+        expect(self.state).to_have_text("These shapes are in effect.")
+        shapes = self.site.shapes()
+        masks = [shape["points"] for shape in shapes if shape["kind"] == "mask"]
+        return {shape["name"]: shape["points"] if shape["name"] else masks for shape in shapes}
+
+    def rename(self, name):
+        self.page.get_by_label("Name", exact=True).fill(name)
 
 
 @pytest.fixture
 def open_editor(site, visit):
     def open_page(screen=DESKTOP):
         page = visit(address("setup", camera=CAMERA), screen)
-        return Editor(page, "has_touch" in screen)
+        return Editor(site, page, "has_touch" in screen)
 
     yield open_page
-    fetch(f"{site.link}{CAMERA_PATH}/shapes", {"shapes": None}).json()
-    if site.config.read_text() != site.config_text:
-        site.reload(SHAPES)
+    site.undo_changes()
 
 
 @on_both_screens
-def test_drawn_shapes_are_copied_as_toml_that_the_daemon_takes(site, open_editor, screen):
+def test_drawn_shapes_take_effect_at_once_and_the_config_file_stays(site, open_editor, screen):
     editor = open_editor(screen)
-    editor.draw("zone", TRIANGLE)
-    editor.page.get_by_label("Name", exact=True).fill(ZONE)
-    editor.press("Copy TOML")
-    expect(editor.state).to_have_text(f"Not copied: two zones are named {ZONE}")
-    editor.page.get_by_label("Name", exact=True).fill("front step")
-    editor.page.get_by_label("Minimum stay").fill("2.5")
+    floor = [(0.1, 0.3), (0.9, 0.3), (0.9, 0.95), (0.1, 0.95)]
+    editor.draw("zone", floor)
+    editor.rename(ZONE)
+    editor.press("Save")
+    expect(editor.state).to_contain_text(f"two zones are named {ZONE}")
+    editor.rename("front step")
+    editor.page.get_by_label("Minimum stay").fill("0.5")
     editor.draw("line", LINE)
     editor.press("Swap in and out")
     editor.draw("mask", CORNER)
-    assert editor.copy() == {
-        "zones": {ZONE: ZONE_POINTS, "front step": {"dwell": 2.5, "points": near(TRIANGLE)}},
-        "lines": {"line1": near(LINE[::-1])},
-        "masks": [near(CORNER)],
-    }
-    site.reload(editor.page.get_by_label("TOML").input_value().removeprefix(HEADER))
-    expect(editor.state).to_have_text("These shapes are in effect.")
+    saved = {ZONE: ZONE_POINTS, "front step": near(floor), "line1": near(LINE[::-1]), "": [near(CORNER)]}
+    assert editor.save() == saved
+    assert site.shapes()[1]["dwell"] == 0.5
+    site.wait_until(lambda: "front step" in site.get("objects", camera=CAMERA)[0]["zones"], "the new zone")
+    expect(editor.page.locator(".saving")).to_contain_text("override the config file's", use_inner_text=True)
+    assert site.config.read_text() == site.config_text
+
+    editor.press("Use the config file's")
+    expect(editor.page.locator(".saving .note")).to_be_hidden()
+    assert [shape["name"] for shape in site.shapes()] == [ZONE]
+    editor.press("Undo")
     expect(editor.names).to_have_text([ZONE, "front step", "line1", "Mask 1"])
 
 
-@on_both_screens
-def test_save_takes_effect_at_once_and_says_that_it_overrides_the_config(site, open_editor, screen):
-    editor = open_editor(screen)
-    editor.draw("zone", [(0.1, 0.3), (0.9, 0.3), (0.9, 0.95), (0.1, 0.95)])
-    editor.press("Save")
-    expect(editor.state).to_have_text("These shapes are in effect.")
-    site.wait_until(lambda: "zone1" in site.get("objects", camera=CAMERA)[0]["zones"], "the new zone")
-    expect(editor.page.locator(".note")).to_contain_text("override those in the config", use_inner_text=True)
-    assert site.config.read_text() == site.config_text
-
-    editor.press("Use the config's")
-    expect(editor.page.locator(".note")).to_be_hidden()
-    assert [shape["name"] for shape in site.shapes()] == [ZONE]
-    editor.press("Undo")
-    expect(editor.names).to_have_text([ZONE, "zone1"])
-
-
-def test_save_and_copy_keep_the_labels_of_zones_and_lines(site, open_editor):
+def test_save_keeps_the_labels_of_zones_and_lines(site, open_editor):
     site.reload(f'{SHAPES}lines.gate = {{ labels = ["car"], points = [[0, 0.2], [1, 0.2]] }}\n')
     editor = open_editor()
     editor.press(ZONE)
     editor.page.get_by_role("checkbox", name=LABEL).check()
-    assert editor.copy() == {
-        "zones": {ZONE: {"labels": [LABEL], "points": ZONE_POINTS}},
-        "lines": {"gate": {"labels": ["car"], "points": [[0, 0.2], [1, 0.2]]}},
-    }
-    editor.press("Save")
-    expect(editor.state).to_have_text("These shapes are in effect.")
+    editor.save()
     assert [shape["labels"] for shape in site.shapes()] == [[LABEL], ["car"]]
 
 
@@ -153,7 +139,7 @@ def test_a_draft_survives_reloads_and_every_step_can_be_undone(site, open_editor
 
     go_to(editor.page, "Review")
     site.reload(SHAPES + ADDED_ZONE)
-    go_to(editor.page, "Set up")
+    editor.page.go_back()
     everything = [ZONE, "line1", "zone1", "added"]
     expect(editor.names).to_have_text(everything)
     editor.press("Discard changes")
@@ -167,7 +153,7 @@ def test_a_draft_survives_reloads_and_every_step_can_be_undone(site, open_editor
     expect(editor.names).to_have_text([ZONE, "zone1", "added"])
     editor.press("Undo", "Redo", "Undo")
     expect(editor.names).to_have_text(everything)
-    assert editor.copy()["zones"]["zone1"] == near(TRIANGLE)
+    assert editor.save()["zone1"] == near(TRIANGLE)
 
 
 def test_a_double_click_closes_a_shape_and_keeps_every_corner(open_editor):
@@ -178,7 +164,7 @@ def test_a_double_click_closes_a_shape_and_keeps_every_corner(open_editor):
         editor.tap(*clicked)
         editor.page.mouse.dblclick(*editor.position(double_clicked))
         expect(editor.page.locator(".surface.drawing")).to_have_count(0)
-    assert editor.copy()["masks"] == [near(square)] * 3
+    assert editor.save()[""] == [near(square)] * 3
 
 
 def test_a_finger_closes_a_shape_near_its_first_corner(open_editor):
@@ -198,20 +184,77 @@ def test_pressing_delete_again_never_turns_from_a_corner_to_the_shape(open_edito
     expect(editor.page.locator(".handle:not(.minor)")).to_have_count(3)
 
 
-@on_both_screens
-def test_copy_leaves_nothing_out_silently(site, open_editor, screen):
-    editor = open_editor(screen)
+def test_an_unfinished_shape_is_not_saved_or_dropped(open_editor):
+    editor = open_editor()
     editor.press("Add zone")
     editor.tap(*TRIANGLE[:2])
-    editor.press("Copy TOML")
-    expect(editor.state).to_contain_text("Not copied: zone1 is unfinished")
+    editor.press("Save")
+    expect(editor.state).to_contain_text("Not saved: zone1 is unfinished")
     editor.tap(TRIANGLE[2])
-    site.reload(SHAPES + ADDED_ZONE)
-    assert editor.copy()["zones"].keys() == {ZONE, "zone1", "added"}
+    assert editor.save().keys() == {ZONE, "zone1"}
 
-    editor.press("added", "Delete")
-    editor.copy()
-    expect(editor.page.locator(".export")).to_contain_text("Left out of the config's shapes: zone added")
+
+def test_a_rename_carries_a_rule_along_and_a_deletion_asks_first(site, open_editor):
+    assert site.api.put("rules/step", {"cameras": [CAMERA], "zones": [ZONE]}).status in (200, 201)
+    editor = open_editor()
+    editor.press(ZONE)
+    editor.rename("porch")
+    editor.save()
+    assert site.get("rules/step")["settings"]["zones"] == ["porch"]
+
+    editor.press("Delete", "Save")
+    expect(editor.page.get_by_role("dialog")).to_contain_text("The alert rule step uses")
+    editor.press("Cancel")
+    expect(editor.state).to_contain_text("Not saved yet")
+    assert len(site.shapes()) == 1
+    editor.press("Save", "Delete anyway")
+    expect(editor.state).to_have_text("No shapes yet.")
+    assert [rule["name"] for rule in site.get("rules")] == ["night"]
+
+
+def test_two_browsers_that_each_draw_a_zone1_both_keep_theirs(open_editor):
+    first, second = open_editor(), open_editor(PHONE)
+    first.draw("zone", TRIANGLE)
+    second.draw("zone", CORNER)
+    first.save()
+    expect(second.page.locator(".clash")).to_contain_text("saved zone zone1. Your version is kept as zone2")
+    expect(second.names.and_(second.page.locator("[aria-pressed=true]"))).to_have_text("zone2")
+    assert second.save() == {ZONE: ZONE_POINTS, "zone1": near(TRIANGLE), "zone2": near(CORNER)}
+    expect(second.page.locator(".clash")).to_be_empty()
+
+    # Undo takes back only one's own steps.
+    expect(first.names).to_have_text([ZONE, "zone1", "zone2"])
+    first.press(*["Undo"] * 5)
+    expect(first.names).to_have_text([ZONE, "zone2"])
+
+
+def test_a_save_that_comes_a_moment_too_late_overwrites_nothing(site, open_editor):
+    editor = open_editor()
+    editor.drag((0.001, 0.5), (0.2, 0.4))
+    held = hold(editor.page, "**/shapes")
+    with editor.page.expect_request(lambda request: request.method == "PUT"):
+        editor.press("Save")
+    expect(editor.state).to_have_text("Saving…")
+    site.reload(SHAPES.replace("0.5", "0.7"))
+    held[-1].continue_()
+    expect(editor.state).to_contain_text("Not saved: someone else has just saved")
+    editor.page.unroute_all(behavior="ignoreErrors")
+    expect(editor.page.locator(".clash")).to_contain_text("Your version is kept")
+    assert sorted(points[0] for points in editor.save().values()) == near([(0, 0.7), (0.2, 0.4)])
+
+
+def test_two_tabs_share_one_draft(open_editor):
+    first = open_editor()
+    page = first.page.context.new_page()
+    page.goto(first.page.url)
+    second = Editor(first.site, page, False)
+    first.draw("zone", TRIANGLE)
+    expect(second.names).to_have_text([ZONE, "zone1"])
+    second.draw("line", LINE)
+    expect(first.names).to_have_text([ZONE, "zone1", "line1"])
+    page.close()
+    first.page.reload()
+    expect(first.names).to_have_text([ZONE, "zone1", "line1"])
 
 
 def test_shapes_are_drawn_and_changed_with_the_keyboard_alone(site, open_editor):
@@ -262,7 +305,7 @@ def test_a_door_sized_zone_is_drawn_and_its_corners_moved_added_and_removed(open
     editor.drag((0.42, 0.25), (0.6, 0.2))
     editor.tap(door[4])
     editor.press("Remove corner")
-    assert editor.copy()["zones"]["zone1"] == near([*door[:2], (0.6, 0.2), (0.5, 0.4), door[3]])
+    assert editor.save()["zone1"] == near([*door[:2], (0.6, 0.2), (0.5, 0.4), door[3]])
 
 
 @on_both_screens
@@ -276,4 +319,4 @@ def test_masks_are_numbered_and_the_chosen_one_is_highlighted(open_editor, scree
     editor.press("Mask 2")
     expect(editor.page.locator("polygon.selected")).to_have_attribute("points", re.compile(r"^0\.(8|79)"))
     editor.press("Delete")
-    assert editor.copy()["masks"] == [near(TRIANGLE)]
+    assert editor.save()[""] == [near(TRIANGLE)]

@@ -8,8 +8,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 from tests.daemon.web.page.browser import TIME_ZONE_NAME, address
-from tests.daemon.web.page.site import CAMERA, CAMERA_PATH, CLIP_IDS, YESTERDAY
-from tests.support.page_client import fetch
+from tests.daemon.web.page.site import CAMERA, CLIP_IDS, YESTERDAY
 from tests.support.servers import need
 
 OFFLINE_PREFERENCES = {
@@ -31,7 +30,7 @@ def test_every_view_works_in_firefox(site, cleanup):
     wait = WebDriverWait(firefox, 60, 0.1, [StaleElementReferenceException])
     object_id = CLIP_IDS["libx264"]
     cleanup.callback(site.marks.mark, object_id, None)
-    cleanup.callback(fetch, f"{site.link}{CAMERA_PATH}/shapes", {"shapes": None})
+    cleanup.callback(site.undo_changes)
 
     def find(selector):
         return wait.until(lambda _: firefox.find_element(By.CSS_SELECTOR, selector), selector)
@@ -44,8 +43,12 @@ def test_every_view_works_in_firefox(site, cleanup):
     find(".detections .tag")
     shows(address("counts", day=YESTERDAY), "40 in")
     shows("#alerts", "night")
+    shows(address("rule", rule="night"), "22:00-06:00")
+    shows(address("camera", camera="shop"), "person")
+    shows(address("visits", day=YESTERDAY), "60 visits")
+    find(".visit .stored-image img")
 
-    shows(address("review", camera="shop", object=object_id), "Review")
+    shows(address("review", camera="shop", object=object_id), "Objects")
     find("dialog img")
     wait.until(lambda _: find("video").get_property("currentTime") > 2.1, "the clip to play")
     find("dialog .wrong").click()

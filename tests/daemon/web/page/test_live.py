@@ -139,7 +139,7 @@ def test_a_new_token_clears_every_open_tab(site, visit):
     stubborn = visit("static/icon.svg")
     stubborn.evaluate(
         "(url) => new Promise((onopen) => Object.assign(window.stream = new WebSocket(url), { onopen }))",
-        f"{site.link.replace('http', 'ws', 1)}{CAMERA_PATH}/live",
+        f"{site.link.replace('http', 'ws', 1)}api/v1/{CAMERA_PATH}/live",
     )
     assert site.call("page") == [site.link]
 

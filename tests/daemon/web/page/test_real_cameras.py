@@ -12,7 +12,7 @@ from tests.daemon.web.page.browser import PHONE, button, card, go_to, wait_for_l
 from tests.support import false_alarm_clip
 from tests.support.clips import pacing, write_clip
 from tests.support.page_client import fetch, link_of
-from tests.support.servers import Subscriber, free_port, sightd
+from tests.support.servers import Subscriber, free_port
 
 
 def write_certificate(path):
@@ -47,7 +47,8 @@ def test_a_phone_sets_up_an_rtsp_camera_over_https_and_sees_it_drop_and_return(
     expect(health).to_have_text("1 camera online")
     expect(page.locator(".detections .tag")).to_have_text(re.compile("person"))
 
-    go_to(page, "Set up")
+    go_to(page, "Settings")
+    page.get_by_role("link", name="Zones").click()
     wait_for_live_image(page)
     button(page, "Add line").click()
     frame = page.locator(".frame").bounding_box()
@@ -63,9 +64,6 @@ def test_a_phone_sets_up_an_rtsp_camera_over_https_and_sees_it_drop_and_return(
     assert fetch(link, tls=trust).status == 200
 
     assert daemon.stop() == 0
-    config = tmp_path / "check.toml"
-    config.write_text(f'state_dir = "{daemon.state_dir}"\ncameras.cam1.source = "{rtsp_server.url()}"')
-    assert "saved from the page" in sightd("check", config).stdout
     daemon.start()
     go_to(page, "Live")
     expect(page.locator(".caption")).to_have_text("line1")

@@ -141,7 +141,7 @@ def test_marks_are_set_changed_and_taken_away(site, visit, screen, cleanup):
 
 @pytest.mark.parametrize(("screen", "object_id"), list(zip([DESKTOP, PHONE], EXPIRED_IDS, strict=True)))
 def test_a_mark_outlives_retention_and_renaming_and_can_be_taken_back(site, visit, screen, object_id):
-    site.wait_until(lambda: site.get("objects/by-id", ids=object_id)[0]["expired"], "retention")
+    site.wait_until(lambda: site.get(f"objects/{object_id}")["expired"], "retention")
     page = visit(address("teach", camera="shop"), screen)
     expect(card(page, object_id).locator("img")).to_be_visible()
     expect(card(page, object_id)).not_to_contain_text("old shop")

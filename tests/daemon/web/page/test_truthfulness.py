@@ -20,7 +20,9 @@ from tests.daemon.web.page.browser import (
 )
 from tests.daemon.web.page.site import CAMERA, CUT_SHORT_ID, HISTORY_IDS, OUTAGE_MESSAGE, YESTERDAY
 
-CLAIMS_OF_NOTHING = re.compile(r"\b0 in|No crossings|Nothing|No object|No alert|No marks|no activity")
+CLAIMS_OF_NOTHING = re.compile(
+    r"\b0 in|No crossings|Nothing|No object|No alert|No marks|No new|No visit|No cameras|Nobody|no activity"
+)
 CUT_OFF = """() => {
     const ruler = new OffscreenCanvas(1, 1).getContext("2d");
     const isCutOff = (element) => {
@@ -45,12 +47,16 @@ CUT_OFF = """() => {
         ("#review?label=car", "timeline|objects"),
         ("#live", "objects"),
         ("#teach", "marks"),
-        ("#alerts", "alerts|rules"),
+        ("#alerts", "rules"),
+        ("#visits", "visits"),
+        ("#cameras", "cameras"),
+        ("#access", "tokens"),
+        ("#changes", "config"),
     ],
 )
 def test_what_has_not_loaded_is_not_shown_as_nothing(site, visit, view, requests):
     page = visit("static/icon.svg")
-    held = hold(page, re.compile(rf"/({requests})(\?.*)?$"))
+    held = hold(page, re.compile(rf"/v1/({requests})(\?.*)?$"))
     page.goto(site.link + view)
     main = page.locator("main")
     expect(main).to_contain_text("Loading…")
@@ -168,7 +174,7 @@ def test_everything_is_readable_on_a_narrow_phone_with_much_wrong(site, visit):
     page.get_by_role("link", name="garage side entrance north").click()
     expect(page.locator("h1")).to_have_text("garage side entrance north")
     assert not page.evaluate(CUT_OFF)
-    for view in "live", "review", "counts", "teach", "setup":
+    for view in "live", "visits", "review", "cameras", "counts", "teach", "setup":
         page.goto(site.link + address(view, camera=CAMERA, day=YESTERDAY, hour=9, mark="none", alert="*"))
         assert not page.evaluate(CUT_OFF), view
 

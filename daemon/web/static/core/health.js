@@ -177,7 +177,7 @@ function* ofCameras(cameras) {
           ? `${affected.length} cameras ${problem.several}`
           : `${first.name} ${problem.one(first)}`,
       details: affected.map((camera) => ({
-        text: sentenceOf(camera, problem),
+        text: (affected.length === 1 && problem.cause?.(camera)) || sentenceOf(camera, problem),
         link: href("live", { camera: camera.name }),
       })),
     };

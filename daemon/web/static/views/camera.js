@@ -5,10 +5,10 @@ import { confirm, confirmIfInUse } from "../core/confirm.js";
 import { backHeading, button, title } from "../core/controls.js";
 import { toast } from "../core/dom.js";
 import { editorView } from "../core/editor-view.js";
-import { numberField, textField } from "../core/fields.js";
+import { choiceField, numberField, textField } from "../core/fields.js";
 import { Form, fieldRow, formSection } from "../core/form.js";
 import { href } from "../core/router.js";
-import { refreshStatus } from "../core/status.js";
+import { refreshStatus, status } from "../core/status.js";
 import { Connection, probeValues } from "../settings/connection.js";
 import { modelsField } from "../settings/network.js";
 import { markOverrides } from "../settings/overrides.js";
@@ -28,7 +28,17 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
   const models = modelsField(signal);
   const minSize = numberField("min_size", "Smallest object (pixels tall)", { placeholder: "Automatic" });
   const fps = numberField("fps", "Frames a second to look at", { placeholder: "All" });
-  const form = new Form([name, models, minSize, fps, ...connection.fields], "Save", save);
+  const record = choiceField(
+    "record",
+    "Record",
+    [
+      ["events", "When something is seen"],
+      ["always", "All the time"],
+      ["never", "Never"],
+    ],
+    status.clips ? "" : "Recording is off for all cameras. Turn it on under Settings, Recording.",
+  );
+  const form = new Form([name, models, record, minSize, fps, ...connection.fields], "Save", save);
   const forgetPassword = button(
     "Remove the saved password",
     () => form.attempt("Not removed", removePassword),
@@ -90,7 +100,7 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
   drawNotes();
   connection.password.element.append(forgetPassword);
   form.element.append(
-    formSection("Camera", name, models, fieldRow(minSize, fps)),
+    formSection("Camera", name, models, record, fieldRow(minSize, fps)),
     formSection(
       "Connection",
       connection.element,

@@ -2,10 +2,11 @@
 
 import { get, hasCode, patch } from "../core/api.js";
 import { title } from "../core/controls.js";
-import { h, toast } from "../core/dom.js";
+import { h, setText, toast } from "../core/dom.js";
 import { editorView } from "../core/editor-view.js";
 import { choiceField, numberField } from "../core/fields.js";
 import { Form, fieldRow, formSection } from "../core/form.js";
+import { onStatus, status } from "../core/status.js";
 import { markOverrides } from "../settings/overrides.js";
 
 export const recordingView = editorView("", async (_, signal) => {
@@ -18,8 +19,29 @@ export const recordingView = editorView("", async (_, signal) => {
   const after = numberField("after", "Seconds after it", { placeholder: "Default" });
   const days = numberField("retention_days", "Days to keep video", { placeholder: "Default" });
   const space = numberField("retention_gb", "Space for video (GB)", { placeholder: "Default" });
-  const details = h("div", "fields", fieldRow(before, after), fieldRow(days, space));
-  const form = new Form([isOn, before, after, days, space], "Save", save);
+  const continuous = numberField("continuous_days", "Days to keep video without objects", {
+    placeholder: "Default",
+    hint: "For cameras that are set to record all the time.",
+  });
+  const room = h("p", "quiet");
+  onStatus(() => {
+    const fit = status.clips?.days_that_fit;
+    setText(
+      room,
+      fit
+        ? `About ${fit.toLocaleString([], { maximumSignificantDigits: 2 })} days of video fit, at the present rate.`
+        : "",
+    );
+  }, signal);
+  const details = h(
+    "div",
+    "fields",
+    fieldRow(before, after),
+    fieldRow(days, continuous),
+    space.element,
+    room,
+  );
+  const form = new Form([isOn, before, after, days, continuous, space], "Save", save);
   const values = () => ({ on: Boolean(settings.clips), ...settings.clips });
 
   function draw() {

@@ -69,7 +69,7 @@ class Editor:
             self.press("Finish")
 
     def save(self):
-        """Returns the corners of the shapes that are in effect then, by name. All masks are under the empty name."""
+        """Returns each saved shape's corners, by name. All masks are under the empty name."""
         self.press("Save")
         expect(self.state).to_have_text("These shapes are in effect.")
         shapes = self.site.shapes()

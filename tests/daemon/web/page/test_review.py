@@ -126,7 +126,7 @@ def test_marks_are_set_changed_and_taken_away(site, visit, screen, cleanup):
     for name, verdict in ("Right", True), ("Wrong", False), ("Wrong", None):
         button(card(page, object_id), name).click()
         expect(pressed).to_have_text([] if verdict is None else [name])
-        assert site.marks.verdicts().get(object_id) is verdict
+        site.wait_until(lambda v=verdict: site.marks.verdicts().get(object_id) is v, "the mark")
     expect(button(card(page, object_id), "Wrong")).to_be_focused()
     site.marks.mark(object_id, True)  # as `sightd events mark` does
     expect(pressed).to_have_text("Right")
@@ -147,7 +147,7 @@ def test_a_mark_outlives_retention_and_renaming_and_can_be_taken_back(site, visi
     expect(card(page, object_id)).not_to_contain_text("old shop")
     card(page, object_id).get_by_role("button", pressed=True, name="Wrong").click()
     expect(card(page, object_id).get_by_role("button", pressed=True)).to_have_count(0)
-    assert object_id not in site.marks.verdicts()
+    site.wait_until(lambda: object_id not in site.marks.verdicts(), "the mark to go")
 
 
 def test_a_snapshot_that_fails_to_load_is_tried_again(visit):

@@ -169,7 +169,7 @@ def test_everything_is_readable_on_a_narrow_phone_with_much_wrong(site, visit):
     rewrite_status(page, break_things)
     expect(page.locator("#health")).to_have_text(re.compile(r"^3 cameras offline.*\+\d$"))
     page.locator("#health button").click()
-    for problem in "yard offline since", "losing video: the disk is full", "dropping frames: detection is":
+    for problem in "yard offline since", "losing video the disk is full", "dropping frames detection is":
         expect(page.locator("#problems")).to_contain_text(problem, use_inner_text=True)
     page.get_by_role("link", name="garage side entrance north").click()
     expect(page.locator("h1")).to_have_text("garage side entrance north")

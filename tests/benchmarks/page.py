@@ -159,6 +159,8 @@ def searches():
     return {name: f"objects?{urlencode(query | {'limit': 49})}" for name, query in lists.items()} | {
         "A day's timeline": f"timeline?{urlencode(day)}&bin_s=600",
         "A day's timeline, of one zone": f"timeline?{urlencode(day)}&bin_s=600&zone=drive",
+        "A day's visits": f"visits?{urlencode(day)}&limit=36",
+        "New visits, with none seen": "visits?new=true&limit=36",
         "A day's counts by hour": f"counts?{urlencode(day)}&by=hour",
     }
 

@@ -23,21 +23,21 @@ export async function confirm(question, consequence, action) {
 }
 
 /**
- * Sends a deletion. If alert rules name what it deletes, the user is asked, and it is sent again with force.
+ * Sends a change. If alert rules name something that it deletes, the user is asked, and it is sent again with force.
  * Resolves to whether it was done.
  * @param {string} subject Such as "camera door".
- * @param {(query: string) => Promise<unknown>} send
+ * @param {(force?: "true") => Promise<unknown>} send
  */
 export async function confirmIfInUse(subject, send) {
   try {
-    await send("");
+    await send();
   } catch (error) {
     if (!hasCode(error, "in_use")) throw error;
     const rules = error.rules.length > 1 ? `rules ${listed(error.rules)} use` : `rule ${error.rules[0]} uses`;
     const consequence =
       "It will be taken out of every rule. A rule that watched nothing else is deleted too.";
-    if (!(await confirm(`The alert ${rules} ${subject}`, consequence, "Delete anyway"))) return false;
-    await send("?force=true");
+    if (!(await confirm(`The alert ${rules} ${subject}`, consequence, "Go ahead"))) return false;
+    await send("true");
   }
   return true;
 }

@@ -48,12 +48,13 @@
 /**
  * @typedef {object} CameraSettings It also has every other plain key of a camera's table in the config.
  * @property {string} name
+ * @property {string} id
  * @property {string} version
  * @property {boolean} enabled
  * @property {string[]} models
  * @property {string | null} source Without its secrets.
  * @property {boolean} has_password
- * @property {string[]} overrides The keys whose values override the config file's.
+ * @property {string[]} overrides The keys of its saved changes.
  * @property {boolean} in_file
  */
 

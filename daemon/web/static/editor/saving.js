@@ -1,6 +1,6 @@
 // Putting a draft into effect, and saying how it stands to what is in effect.
 
-import { cameraPath, get, hasCode, messageOf, put } from "../core/api.js";
+import { cameraPath, get, hasCode, messageOf, put, withQuery } from "../core/api.js";
 import { confirmIfInUse } from "../core/confirm.js";
 import { button, enable } from "../core/controls.js";
 import { h, setText, toast, whenChanged } from "../core/dom.js";
@@ -113,8 +113,8 @@ export class Saving {
       return { kind, name, points, dwell, labels, renamed_from: oldName === name ? undefined : oldName };
     });
     const version = this.#version;
-    const isSaved = await confirmIfInUse("a zone or line that you deleted", (query) =>
-      put(cameraPath(this.#camera, "shapes") + query, { shapes: body }, { version }),
+    const isSaved = await confirmIfInUse("a zone or line that you deleted", (force) =>
+      put(withQuery(cameraPath(this.#camera, "shapes"), { force }), { shapes: body }, { version }),
     );
     if (isSaved) draft.markSaved(shapes);
     return isSaved;

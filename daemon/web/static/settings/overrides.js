@@ -1,33 +1,48 @@
 // Values that were set on the page and override the config file's.
 
 import { remove, withQuery } from "../core/api.js";
+import { confirmIfInUse } from "../core/confirm.js";
 import { button } from "../core/controls.js";
 import { fill } from "../core/dom.js";
 
 /** @import { Form } from "../core/form.js" */
 
-/** @param {string} key Dotted, as in the config file. */
-export const revertChange = (key) => remove(withQuery("config/changes", { key }));
-
-/** @param {string[]} parts */
-const dotted = (parts) =>
-  parts.map((part) => (/^[\w-]+$/.test(part) ? part : JSON.stringify(part))).join(".");
+/** @param {string} key Of a saved change. */
+export const revertChange = (key) =>
+  confirmIfInUse("something that this takes away", (force) =>
+    remove(withQuery("config/changes", { key, force })),
+  );
 
 /**
- * Marks the fields whose values override the config file's, each with a button that goes back.
+ * Says in `note` that a value overrides the config file's, with a button that goes back.
+ * @param {HTMLElement} note
+ * @param {string | undefined} key Of the saved change, if there is one.
  * @param {Form} form
- * @param {string[]} table Such as `["cameras", "door"]`.
- * @param {string[]} overrides Keys of that table.
+ * @param {() => Promise<unknown>} reload
+ */
+export function markOverride(note, key, form, reload) {
+  if (!key) return fill(note);
+  const revert = async () => (await revertChange(key)) && reload();
+  fill(
+    note,
+    "Overrides the config file.",
+    button("Use the file's", () => form.attempt("Not changed", revert), "text"),
+  );
+}
+
+/**
+ * @param {Form} form
+ * @param {string} table Such as "cameras.door".
+ * @param {string[]} overrides The keys of the saved changes.
  * @param {() => Promise<unknown>} reload
  */
 export function markOverrides(form, table, overrides, reload) {
-  for (const field of form.fields) {
-    const revert = async () => {
-      await revertChange(dotted([...table, field.key]));
-      await reload();
-      field.focus();
-    };
-    const back = button("Use the file's", () => form.attempt("Not changed", revert), "text");
-    fill(field.note, ...(overrides.includes(field.key) ? ["Overrides the config file.", back] : []));
+  for (const { note, key } of form.fields) {
+    markOverride(
+      note,
+      overrides.find((each) => each === `${table}.${key}`),
+      form,
+      reload,
+    );
   }
 }

@@ -1,6 +1,6 @@
 // Settings: one camera.
 
-import { cameraPath, get, hasCode, patch, remove } from "../core/api.js";
+import { cameraPath, get, getAll, hasCode, patch, remove, withQuery } from "../core/api.js";
 import { confirm, confirmIfInUse } from "../core/confirm.js";
 import { backHeading, button, title } from "../core/controls.js";
 import { toast } from "../core/dom.js";
@@ -49,7 +49,7 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
     const input = /** @type {HTMLInputElement} */ (connection.password.element.querySelector("input"));
     input.placeholder = camera.has_password ? "Saved; type to replace it" : "";
     forgetPassword.hidden = !camera.has_password;
-    markOverrides(form, ["cameras", camera.name], camera.overrides, reload);
+    markOverrides(form, `cameras.${camera.id}`, camera.overrides, afterRevert);
   }
 
   async function reload(isClash = false) {
@@ -57,6 +57,15 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
     if (isClash) form.showClash(camera);
     else form.rebase(camera);
     drawNotes();
+  }
+
+  /** It may have got its old name back. */
+  async function afterRevert() {
+    /** @type {CameraSettings[]} */
+    const cameras = await getAll("cameras");
+    const current = cameras.find(({ id }) => id === camera.id)?.name;
+    if (current === camera.name) await reload();
+    else location.replace(href("camera", { camera: current }));
   }
 
   /** @param {string} outcome */
@@ -68,7 +77,10 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
 
   async function save() {
     try {
-      await patch(path, form.changes, { version: camera.version });
+      const isSaved = await confirmIfInUse("an object that this camera would no longer look for", (force) =>
+        patch(withQuery(path, { force }), form.changes, { version: camera.version }),
+      );
+      if (!isSaved) return;
     } catch (error) {
       if (!hasCode(error, "changed")) throw error;
       return reload(true);
@@ -85,7 +97,7 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
   async function removeCamera() {
     const kept = "sightd stops watching it. Its events and video stay until they expire.";
     if (!(await confirm(`Remove ${camera.name}?`, kept, "Remove"))) return;
-    if (await confirmIfInUse(`camera ${camera.name}`, (query) => remove(path + query))) {
+    if (await confirmIfInUse(`camera ${camera.name}`, (force) => remove(withQuery(path, { force })))) {
       await leave(`${camera.name} is removed.`);
     }
   }

@@ -36,7 +36,12 @@ export function changesView(signal) {
     return h(
       "li",
       {},
-      h("div", {}, h("code", {}, text), setAside && h("p", "warning", `Not in effect: ${setAside}`)),
+      h(
+        "div",
+        {},
+        h("code", {}, text.replaceAll("; ", "\n")),
+        setAside && h("p", "warning", `Not in effect: ${setAside}`),
+      ),
       undo,
     );
   }
@@ -45,7 +50,7 @@ export function changesView(signal) {
   async function revert(key) {
     const consequence =
       "It goes back to what the config file says. If the file doesn't have it, it is removed.";
-    if (!(await confirm(`Undo ${key}?`, consequence, "Undo"))) return;
+    if (!(await confirm("Undo this change?", consequence, "Undo"))) return;
     await revertChange(key).catch((error) => toast(`Not undone: ${messageOf(error)}`));
     await loader.refresh();
   }

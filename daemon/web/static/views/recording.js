@@ -10,7 +10,17 @@ import { onStatus, status } from "../core/status.js";
 import { markOverrides } from "../settings/overrides.js";
 
 export const recordingView = editorView("", async (_, signal) => {
-  let settings = await get("settings", signal);
+  /** @type {{version: string, clips: object | null}} */
+  let settings;
+  /** @type {string[]} */
+  let overrides;
+  async function fetchSettings() {
+    const [stored, { changes }] = await Promise.all([get("settings", signal), get("config", signal)]);
+    settings = stored;
+    overrides = changes.map((/** @type {{key: string}} */ { key }) => key);
+  }
+  await fetchSettings();
+
   const isOn = choiceField("on", "Record video", [
     [false, "Off: keep pictures only"],
     [true, "On"],
@@ -46,8 +56,8 @@ export const recordingView = editorView("", async (_, signal) => {
 
   function draw() {
     details.hidden = !isOn.read();
-    markOverrides(form, ["clips"], settings.overrides ?? [], async () => {
-      settings = await get("settings");
+    markOverrides(form, "clips", overrides, async () => {
+      await fetchSettings();
       form.rebase(values());
       draw();
     });
@@ -56,16 +66,13 @@ export const recordingView = editorView("", async (_, signal) => {
   async function save() {
     const { on: _on, ...clips } = form.changes;
     try {
-      settings = await patch(
-        "settings",
-        { clips: isOn.read() ? clips : null },
-        { version: settings.version },
-      );
+      await patch("settings", { clips: isOn.read() ? clips : null }, { version: settings.version });
+      await fetchSettings();
       form.load(values());
       toast("Saved, and in effect now.");
     } catch (error) {
       if (!hasCode(error, "changed")) throw error;
-      settings = await get("settings");
+      await fetchSettings();
       form.showClash(values());
     }
     draw();

@@ -12,7 +12,7 @@ import { href } from "../core/router.js";
 import { renewable } from "../core/tasks.js";
 import { CONDITIONS, toValues } from "../rules/conditions.js";
 import { targetsField, testOutcome } from "../rules/targets.js";
-import { markOverrides } from "../settings/overrides.js";
+import { markOverride } from "../settings/overrides.js";
 
 /** @import { Values } from "../core/form.js" */
 /** @import { Rule } from "../core/types.js" */
@@ -44,6 +44,7 @@ class RuleEditor {
   #form = new Form([this.#name, ...this.#conditions.map(({ field }) => field), this.#targets], "Save", () =>
     this.#save(),
   );
+  #override = h("div", "remark");
   #sentence = h("p");
   #warnings = h("p", "warning");
   element = this.#form.element;
@@ -69,6 +70,7 @@ class RuleEditor {
         icon("alerts"),
         h("div", {}, this.#sentence, this.#warnings),
       ),
+      this.#override,
       formSection("What", !rule && this.#name, ...this.#section("what")),
       formSection("When", ...this.#section("when")),
       formSection("Message", this.#targets, ...this.#section("message")),
@@ -101,8 +103,7 @@ class RuleEditor {
       for (const input of field.element.querySelectorAll("input")) input.disabled = !doesApply;
       if (options && field instanceof ChipsField) field.offer([...new Set(options(values))]);
     }
-    const rule = this.#rule;
-    if (rule) markOverrides(this.#form, ["alerts", rule.name], rule.overrides, () => this.#reload(false));
+    markOverride(this.#override, this.#rule?.overrides[0], this.#form, () => this.#reload(false));
     const signal = this.#nextSignal();
     setTimeout(() => signal.aborted || this.#describe(signal), TYPING_PAUSE_MS);
   }

@@ -207,7 +207,7 @@ def test_a_rename_carries_a_rule_along_and_a_deletion_asks_first(site, open_edit
     editor.press("Cancel")
     expect(editor.state).to_contain_text("Not saved yet")
     assert len(site.shapes()) == 1
-    editor.press("Save", "Delete anyway")
+    editor.press("Save", "Go ahead")
     expect(editor.state).to_have_text("No shapes yet.")
     assert [rule["name"] for rule in site.get("rules")] == ["night"]
 

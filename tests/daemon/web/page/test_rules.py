@@ -1,0 +1,104 @@
+"""The editor of alert rules."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.daemon.web.page.browser import PHONE, address, button, on_both_screens
+from tests.daemon.web.page.site import CAMERA, ZONE
+from tests.support.receivers import HttpReceiver
+
+
+@pytest.fixture(autouse=True)
+def _undo_changes(site):
+    yield
+    site.undo_changes()
+
+
+def tick(page, group, *names):
+    for name in names:
+        page.get_by_role("group", name=group, exact=True).get_by_role("checkbox", name=name).click()
+
+
+def field(page, label):
+    return page.get_by_label(label, exact=True)
+
+
+@on_both_screens
+def test_a_rule_is_written_read_as_a_sentence_tested_and_then_saved(site, visit, screen, cleanup):
+    ntfy = cleanup.enter_context(HttpReceiver())
+    page = visit("#alerts", screen)
+    page.get_by_role("link", name="New rule").click()
+    field(page, "Name").fill("Step at night")
+    tick(page, "On camera", CAMERA)
+    button(page, "In a zone").click()
+    tick(page, "In a zone", ZONE)
+    button(page, "Add a period").click()
+    field(page, "From").fill("23:30")
+    tick(page, "Days", "Fri", "Sat")
+    sentence = f"Anything in zone {ZONE} on camera {CAMERA}, 23:30-06:00, starting on Fri and Sat"
+    expect(page.locator(".sentence")).to_have_text(sentence)
+
+    button(page, "Add ntfy").click()
+    field(page, "Server").fill(f"http://127.0.0.1:{ntfy.port}/")
+    field(page, "Topic").fill("step")
+    page.get_by_label("Access token").fill("tk_secret")
+    button(page, "Send a test").click()
+    expect(page.locator(".form-footer")).to_contain_text(re.compile(r"Test at [\d:]+: sent to ntfy"))
+    assert [request.headers["Authorization"] for request in ntfy.requests] == ["Bearer tk_secret"]
+    assert len(site.get("rules")) == 1
+
+    button(page, "Save").click()
+    rule = page.get_by_role("region", name="Step at night")
+    expect(rule).to_contain_text(sentence)
+    rule.get_by_role("link", name="Edit").click()
+    expect(field(page, "From")).to_have_value("23:30")
+    assert "tk_secret" not in page.content() + str(site.get("rules"))
+    tick(page, "Days", "Sat")
+    button(page, "Save").click()
+    expect(rule).to_contain_text(re.compile("starting on Fri(?! and)"))
+    button(rule, "Send a test").click()
+    expect(rule).to_contain_text("sent to ntfy")
+    assert ntfy.requests[1].headers["Authorization"] == "Bearer tk_secret"
+
+    rule.get_by_role("link", name="Edit").click()
+    button(page, "Delete").click()
+    button(page.get_by_role("dialog"), "Delete").click()
+    expect(page.locator(".rule")).to_have_count(1)
+
+
+def test_a_mistake_is_shown_at_its_field_and_nothing_is_saved(site, visit):
+    page = visit("#rule", PHONE)
+    field(page, "Name").fill("night")
+    button(page, "Save").click()
+    expect(field(page, "Name")).to_have_accessible_description("Another rule has this name.")
+    field(page, "Name").fill("outages")
+    tick(page, "Alert when", "A camera is offline")
+    page.get_by_label("Offline for").fill("5")
+    expect(page.locator(".sentence")).to_contain_text("Tick which objects")
+    tick(page, "Alert when", "Something is seen")
+    expect(page.locator(".sentence")).to_have_text("Any camera offline for 5 minutes")
+    button(page, "Add Webhook").click()
+    field(page, "URL").fill("nonsense")
+    button(page, "Save").click()
+    expect(page.locator(".form-footer")).to_contain_text("Not saved: check “Send to”")
+    assert site.get("config")["changes"] == []
+
+
+def test_a_rule_of_the_config_file_is_overridden_and_a_clash_loses_nothing(site, visit):
+    page = visit(address("rule", rule="night"))
+    field(page, "Until").fill("07:00")
+    theirs = site.get("rules/night")["settings"] | {"cooldown": 99}
+    site.api.put("rules/night", theirs).json()
+    button(page, "Save").click()
+    expect(page.locator(".form-footer")).to_contain_text("someone else has changed “Pause after an alert")
+    with page.expect_navigation():
+        button(page, "Save").click()
+    saved = site.get("rules/night")["settings"]
+    assert (saved["hours"], saved["cooldown"], len(saved["targets"])) == (["22:00-07:00"], 99, 1)
+
+    page.get_by_role("link", name="Edit").click()
+    button(page, "Use the file's").click()
+    expect(field(page, "Until")).to_have_value("06:00")
+    assert site.get("config")["changes"] == []

@@ -11,7 +11,6 @@ from tests.daemon.web.page.site import ALERT_IDS, YESTERDAY
 def test_counts_are_charted_by_hour_and_day_and_downloaded(visit, screen):
     page = visit(address("counts", camera="shop"), screen)
     totals = page.locator(".total")
-    expect(totals).to_have_text(["0 in", "0 out"])
     button(page, "Earlier").click()
     expect(totals).to_have_text(["40 in", "20 out"])
     expect(page.get_by_role("img", name=re.compile("^08:00, 7 in and 3 out; 09:00"))).to_be_visible()
@@ -35,7 +34,7 @@ def test_counts_are_charted_by_hour_and_day_and_downloaded(visit, screen):
 @on_both_screens
 def test_a_rule_is_disarmed_armed_and_tested(site, webhook, visit, screen):
     def is_armed():
-        return site.get("alerts")[0]["armed"]
+        return site.get("rules")[0]["armed"]
 
     page = visit("#alerts", screen)
     rule = page.get_by_role("region", name="night")

@@ -93,8 +93,8 @@ def test_a_rule_of_the_config_file_is_overridden_and_a_clash_loses_nothing(site,
     site.api.put("rules/night", theirs).json()
     button(page, "Save").click()
     expect(page.locator(".form-footer")).to_contain_text("someone else has changed “Pause after an alert")
-    with page.expect_navigation():
-        button(page, "Save").click()
+    button(page, "Save").click()
+    expect(page.locator("#toast")).to_contain_text("Saved")
     saved = site.get("rules/night")["settings"]
     assert (saved["hours"], saved["cooldown"], len(saved["targets"])) == (["22:00-07:00"], 99, 1)
 

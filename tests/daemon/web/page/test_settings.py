@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.daemon.web.page.browser import PHONE, address, button, go_to, on_both_screens
+from tests.support.servers import free_port
 
 SHOP = address("camera", camera="shop")
 
@@ -54,7 +55,7 @@ def test_a_password_is_never_shown_or_sent_to_another_host(site, visit):
     assert "hunter2" not in values + page.content()
     button(page, "Show the picture").click()
     expect(page.locator(".probe")).to_contain_text("No picture: connection refused")
-    field(page, "Address").fill("rtsp://127.0.0.2:1/")
+    field(page, "Address").fill(f"rtsp://127.0.0.1:{free_port()}/")
     for action in "Show the picture", "Save":
         with page.expect_response(lambda response: response.status == 422):
             button(page, action).click()
@@ -83,8 +84,8 @@ def test_two_people_who_edit_one_camera_lose_nothing(site, visit):
     button(page, "Save").click()
     expect(page.locator("form")).to_contain_text("Someone else has set this to 7.")
     expect(page.get_by_label("Smallest object")).to_have_value("80")
-    with page.expect_navigation():
-        button(page, "Save").click()
+    button(page, "Save").click()
+    expect(page.locator("#toast")).to_contain_text("Saved")
     assert [site.get("cameras/shop")[key] for key in ("fps", "min_size")] == [4, 80]
 
 

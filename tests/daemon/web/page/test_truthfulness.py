@@ -19,6 +19,7 @@ from tests.daemon.web.page.browser import (
     rewrite_status,
 )
 from tests.daemon.web.page.site import CAMERA, CUT_SHORT_ID, HISTORY_IDS, OUTAGE_MESSAGE, YESTERDAY
+from tests.support.receivers import HttpReceiver
 
 CLAIMS_OF_NOTHING = re.compile(
     r"\b0 in|No crossings|Nothing|No object|No alert|No marks|No new|No visit|No cameras|Nobody|no activity"
@@ -187,3 +188,28 @@ def test_the_result_of_a_test_expires(site, open_link):
     expect(page.locator(".rule")).to_contain_text("sent to")
     page.clock.fast_forward("01:01")
     expect(page.locator(".rule")).not_to_contain_text("sent to", timeout=2000)
+
+
+def test_the_top_bar_says_since_when_alerts_are_not_arriving(site, visit, cleanup):
+    receiver = cleanup.enter_context(HttpReceiver())
+    receiver.status = 503
+    cleanup.callback(site.undo_changes)
+    rule = {"cameras": [CAMERA], "targets": [{"kind": "webhook", "url": receiver.url}], "cooldown": 3600}
+    site.api.put("rules/hook", rule).json()
+    site.new_object()
+    page = visit("#alerts", PHONE)
+    expect(page.locator("#health")).to_have_text(re.compile(r"^Alerts not arriving since \d\d:\d\d, 1 waiting"))
+    panel = page.get_by_role("region", name="hook")
+    expect(panel).to_contain_text(re.compile(r"Not arriving at webhook.* since .*1 alert waiting"))
+    receiver.status = 200
+    expect(page.locator("#health")).to_have_text(re.compile("^shop offline"))
+
+
+def test_counts_mark_the_time_in_which_a_camera_was_offline(visit):
+    page = visit(address("counts", camera="shop"))
+    expect(page.locator(".gap-key")).to_contain_text("Crossings may be missing: not watched for")
+    expect(page.locator(".total")).to_have_text(["\u2013 in", "\u2013 out"])
+    page.locator(".column.gap").last.hover()
+    expect(page.locator(".chart")).to_contain_text(re.compile(r"1[23]:00, unknown \(not watched"))
+    page.get_by_label("Period").select_option("day")
+    expect(page.locator(".total")).to_have_text(["at least 40 in", "at least 20 out"])

@@ -89,6 +89,13 @@ def ongoing_outages(db: sqlite3.Connection) -> dict[str, float]:
     }
 
 
+def first_watched(db: sqlite3.Connection) -> dict[str, float]:
+    """By camera. It is 0 for one that is older than the record."""
+    return dict(
+        db.execute("SELECT camera, min(since) FROM coverage WHERE state != 'offline' GROUP BY camera")
+    )
+
+
 def read_gaps(db: sqlite3.Connection, camera: str, since: float, until: float, now: float) -> list[Gap]:
     """In order, and cut to the period. There are none before the camera was first watched."""
     query = "SELECT since, until, state FROM coverage WHERE camera = ? ORDER BY since, until"

@@ -1,11 +1,13 @@
 // How a camera is reached: its addresses and login, and a picture that shows that they work.
 
 import { post } from "../core/api.js";
+import { button } from "../core/controls.js";
 import { fill, h } from "../core/dom.js";
 import { choiceField, secretField, textField } from "../core/fields.js";
 import { fieldRow } from "../core/form.js";
 
 /** @import { Values } from "../core/form.js" */
+/** @import { Profile } from "./discovery.js" */
 
 export class Connection {
   source = textField("source", "Address", {
@@ -35,7 +37,19 @@ export class Connection {
     ],
     "Only for rtsps:// and https:// addresses.",
   );
-  fields = [this.source, this.username, this.password, this.recordSource, this.rotate, this.verifyTls];
+  aspect = textField("aspect", "True shape of the picture", {
+    placeholder: "As the stream says",
+    hint: "Such as 16:9, if it looks squeezed.",
+  });
+  fields = [
+    this.source,
+    this.username,
+    this.password,
+    this.recordSource,
+    this.rotate,
+    this.aspect,
+    this.verifyTls,
+  ];
   picture = h("figure", { className: "probe", role: "status" });
   element = h("div", "fields", this.source.element, fieldRow(this.username, this.password));
 
@@ -43,6 +57,17 @@ export class Connection {
     for (const { element } of [this.source, this.username, this.password, this.verifyTls]) {
       element.addEventListener("input", () => this.forget());
     }
+  }
+
+  /** @param {Profile[]} profiles Both addresses then offer these. */
+  suggest(profiles) {
+    const options = profiles.map(({ source, name, width, height }) =>
+      h("option", { value: source }, `${name}, ${width} × ${height}`),
+    );
+    this.element.querySelector("datalist")?.remove();
+    this.element.append(h("datalist", { id: "profiles" }, ...options));
+    for (const { element } of [this.source, this.recordSource])
+      element.querySelector("input")?.setAttribute("list", "profiles");
   }
 
   /** A picture says nothing about another address or login. */
@@ -64,7 +89,7 @@ export class Connection {
     if (answer.error) {
       fill(this.picture, h("figcaption", "error", `No picture: ${answer.error}`));
     } else {
-      const { picture, width, height, codec, fps } = answer;
+      const { picture, width, height, codec, fps, likely_aspect: likelyAspect } = answer;
       const facts = [
         `${width} × ${height}`,
         codec?.toUpperCase(),
@@ -77,6 +102,19 @@ export class Connection {
         height,
       });
       fill(this.picture, image, h("figcaption", "quiet", facts.filter(Boolean).join(" · ")));
+      if (likelyAspect && !this.aspect.read()) {
+        const correct = button(
+          `It looks squeezed: treat it as ${likelyAspect}`,
+          () => {
+            this.aspect.write(likelyAspect);
+            image.style.aspectRatio = likelyAspect.replace(":", "/");
+            image.style.objectFit = "fill";
+            correct.remove();
+          },
+          "text",
+        );
+        this.picture.append(correct);
+      }
     }
     this.picture.scrollIntoView({ block: "nearest" });
     return !answer.error;

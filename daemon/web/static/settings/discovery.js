@@ -10,13 +10,13 @@ import { icon } from "../core/icons.js";
 /** @import { Values } from "../core/form.js" */
 
 /** @typedef {{address: string, host: string, name: string | null, hardware: string | null}} Device */
-/** @typedef {{name: string, source: string, width: number, height: number}} Profile */
+/** @typedef {{name: string, source: string, width: number, height: number, video_input: string}} Profile */
 
 const NONE_FOUND =
   "No camera answered. ONVIF may be off in its settings, or sightd may be on another network, as in a " +
   "container. You can type its IP address instead.";
 
-/** @param {(values: Values, proposal: string) => void} onChosen Gets a name, addresses and the login. */
+/** @param {(values: Values, proposal: string, profiles: Profile[]) => void} onChosen Gets a name, addresses and the login. */
 export function discovery(onChosen) {
   const address = textField("address", "IP address or host name", {
     required: true,
@@ -69,7 +69,14 @@ export function discovery(onChosen) {
     };
     const recording = record_source ? `, and record ${sizeOf(record_source)}` : "";
     const name = found.find((device) => device.address === values.address)?.name;
-    onChosen({ ...login, name, source, record_source }, `sightd will watch ${sizeOf(source)}${recording}.`);
+    const inputs = new Set(profiles.map((profile) => profile.video_input)).size;
+    const others =
+      inputs > 1 ? ` This is the first of its ${inputs} cameras; clear an address to choose another.` : "";
+    onChosen(
+      { ...login, name, source, record_source },
+      `sightd will watch ${sizeOf(source)}${recording}.${others}`,
+      profiles,
+    );
   }
 
   form.element.append(address.element, fieldRow(username, password), form.footer());

@@ -13,6 +13,7 @@ import { modelsField } from "../settings/network.js";
 
 /** @import { Values } from "../core/form.js" */
 /** @import { View } from "../core/types.js" */
+/** @import { Profile } from "../settings/discovery.js" */
 
 /**
  * @param {AbortSignal} signal
@@ -47,8 +48,10 @@ export function addCameraView(signal) {
   /**
    * @param {Values} values
    * @param {string} sentence
+   * @param {Profile[]} profiles
    */
-  function takeProposal(values, sentence) {
+  function takeProposal(values, sentence, profiles) {
+    connection.suggest(profiles);
     reach.load(values);
     if (values.name && !name.read()) name.write(values.name.match(/[\p{L}\p{N}]+/gu)?.join(" "));
     setText(proposal, sentence);
@@ -82,6 +85,7 @@ export function addCameraView(signal) {
     {},
     h("summary", {}, "More"),
     connection.rotate.element,
+    connection.aspect.element,
     connection.recordSource.element,
     connection.verifyTls.element,
   );

@@ -117,7 +117,7 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
       "Connection",
       connection.element,
       connection.recordSource,
-      fieldRow(connection.rotate, connection.verifyTls),
+      fieldRow(connection.rotate, connection.aspect, connection.verifyTls),
       button("Show the picture", () => form.attempt("No picture", probe)),
       connection.picture,
     ),

@@ -1,6 +1,6 @@
 // Counts: each line's crossings as a bar chart, by hour or by day.
 
-import { apiUrl, getAll, withQuery } from "../core/api.js";
+import { apiUrl, get, getAll, withQuery } from "../core/api.js";
 import { emptyState, Menu, title } from "../core/controls.js";
 import { addDays, DayPicker, dayOrToday, timeOn } from "../core/day-picker.js";
 import { fill, h, setText, whenChanged } from "../core/dom.js";
@@ -22,10 +22,15 @@ import { crossingsChart } from "./crossings-chart.js";
  * @property {string} label
  * @property {"in" | "out"} direction
  * @property {number} count
- * @property {boolean | null} incomplete
- * @property {number} offline_seconds
- * @property {number} overloaded_seconds
  */
+
+/**
+ * @typedef {object} Coverage
+ * @property {number} first_watched
+ * @property {{start: number, offline_seconds: number, overloaded_seconds: number}[]} incomplete
+ */
+
+/** @typedef {{rows: Count[], coverage: Map<string, Coverage>}} Counts */
 
 /** @typedef {{camera?: string, label?: string, by: "hour" | "day", day: string}} Selection `day` is the last that is shown. */
 
@@ -47,15 +52,15 @@ export function countsView(signal) {
   /** @type {Selection} */
   let selection;
 
-  const draw = whenChanged((/** @type {{answer?: Count[], periods: Period[]}} */ { answer, periods }) => {
+  const draw = whenChanged((/** @type {{answer?: Counts, periods: Period[]}} */ { answer, periods }) => {
     fill(charts, ...(answer ? chartsOf(answer, periods, selection.camera) : []));
   });
-  /** @type {Loader<Count[]>} */
+  /** @type {Loader<Counts>} */
   const loader = new Loader(
     (answer) => draw({ answer, periods: periodsOf(selection) }),
     REFRESH_MS,
     signal,
-    getAll,
+    fetchCounts,
   );
 
   function load() {
@@ -106,19 +111,35 @@ export function countsView(signal) {
 }
 
 /**
+ * @param {string} path
+ * @param {AbortSignal} signal
+ * @returns {Promise<Counts>}
+ */
+async function fetchCounts(path, signal) {
+  const [rows, coverage] = await Promise.all([
+    getAll(path, signal),
+    get(path.replace("counts", "coverage"), signal),
+  ]);
+  return { rows, coverage: new Map(Object.entries(coverage)) };
+}
+
+/**
  * A chart for each line that exists now or was crossed in this time.
- * @param {Count[]} rows
+ * @param {Counts} answer
  * @param {Period[]} emptyPeriods
  * @param {string | undefined} chosenCamera
  */
-function chartsOf(rows, emptyPeriods, chosenCamera) {
+function chartsOf({ rows, coverage }, emptyPeriods, chosenCamera) {
   const drawn = status.cameras
     .filter(({ name }) => !chosenCamera || name === chosenCamera)
     .flatMap(({ name: camera, shapes }) =>
       shapes.filter(({ kind }) => kind === "line").map(({ name: line }) => ({ camera, line })),
     );
   const lines = new Map(
-    [...drawn, ...rows].map(({ camera, line }) => [`${camera}/${line}`, { camera, line }]),
+    [...drawn, ...rows.filter(({ count }) => count)].map(({ camera, line }) => [
+      `${camera}/${line}`,
+      { camera, line },
+    ]),
   );
   if (!lines.size) {
     const link = h("a", { className: "link", href: href("setup", { camera: chosenCamera }) }, "Draw a line");
@@ -132,10 +153,17 @@ function chartsOf(rows, emptyPeriods, chosenCamera) {
   }
   return [...lines.values()].map(({ camera, line }) => {
     const periods = structuredClone(emptyPeriods);
+    /** @param {number} time */
+    const periodAt = (time) => periods.findLast(({ start }) => start <= time) ?? periods[0];
     for (const row of rows.filter((each) => each.camera === camera && each.line === line)) {
-      const period = periods.findLast(({ start }) => start <= row.start) ?? periods[0];
-      if (row.count) period[row.direction] += row.count;
-      if (row.incomplete) period.gap = { offline: row.offline_seconds, overloaded: row.overloaded_seconds };
+      periodAt(row.start)[row.direction] += row.count;
+    }
+    const { first_watched: firstWatched = Infinity, incomplete = [] } = coverage.get(camera) ?? {};
+    for (const { start, offline_seconds: offline, overloaded_seconds: overloaded } of incomplete) {
+      periodAt(start).gap = { offline, overloaded };
+    }
+    for (const period of periods) {
+      if (period.end <= firstWatched && !period.in && !period.out) period.blank ??= "not watched yet";
     }
     return crossingsChart(line, camera, periods);
   });
@@ -146,10 +174,20 @@ function chartsOf(rows, emptyPeriods, chosenCamera) {
  * @returns {Period[]}
  */
 function periodsOf({ by, day }) {
+  /** @param {number} index */
+  const startOf = (index) =>
+    by === "hour" ? timeOn(day, hourText(index)) : timeOn(addDays(day, index + 1 - DAYS_SHOWN));
   return Array.from({ length: by === "hour" ? 24 : DAYS_SHOWN }, (_, index) => {
-    const start = by === "hour" ? timeOn(day, hourText(index)) : timeOn(addDays(day, index + 1 - DAYS_SHOWN));
+    const start = startOf(index);
     const date = new Date(1000 * start).toLocaleDateString([], { month: "short", day: "numeric" });
     const name = by === "hour" ? hourText(index) : date;
-    return { start, name, isFuture: start > now(), in: 0, out: 0 };
+    return {
+      start,
+      end: startOf(index + 1),
+      name,
+      blank: start > now() ? "still to come" : undefined,
+      in: 0,
+      out: 0,
+    };
   });
 }

@@ -6,8 +6,9 @@ import { duration } from "../core/format.js";
 /**
  * @typedef {object} Period
  * @property {number} start
+ * @property {number} end
  * @property {string} name
- * @property {boolean} isFuture
+ * @property {string} [blank] Why it has no figures at all.
  * @property {number} in
  * @property {number} out
  * @property {Gap} [gap] Why crossings may be missing.
@@ -27,7 +28,8 @@ export function crossingsChart(line, camera, periods) {
   const top = axisTop(Math.max(...periods.flatMap((period) => [period.in, period.out])));
   const busiest = periods.reduce((best, each) => (each.in + each.out > best.in + best.out ? each : best));
   const gaps = periods.flatMap((period) => period.gap ?? []);
-  const idle = periods[0].isFuture ? "This time is still to come." : "No crossings were counted.";
+  const isBlank = periods.every(({ blank }) => blank);
+  const idle = isBlank ? `No figures: ${periods[0].blank}.` : "No crossings were counted.";
   const summary = busiest.in + busiest.out ? `Busiest: ${describe(busiest)}` : idle;
   const readout = h("p", "quiet", summary);
 
@@ -38,12 +40,9 @@ export function crossingsChart(line, camera, periods) {
       return bar;
     });
     const hasLabel = index % (periods.length / AXIS_LABELS) === 0;
-    const column = h(
-      "div",
-      period.gap ? "column gap" : "column",
-      ...bars,
-      hasLabel && h("span", "tick", period.name),
-    );
+    const column = h("div", "column", ...bars, hasLabel && h("span", "tick", period.name));
+    column.classList.toggle("gap", Boolean(period.gap));
+    column.classList.toggle("blank", Boolean(period.blank));
     column.onpointerenter = () => setText(readout, describe(period));
     return column;
   });
@@ -55,7 +54,7 @@ export function crossingsChart(line, camera, periods) {
 
   const totals = DIRECTIONS.map((direction) => {
     const total = periods.reduce((sum, period) => sum + period[direction], 0);
-    const isUnknown = periods[0].isFuture || (!total && gaps.length > 0);
+    const isUnknown = isBlank || (!total && gaps.length > 0);
     const figure = h("strong", {}, isUnknown ? "–" : total.toLocaleString());
     return h("p", `total ${direction}`, total > 0 && gaps.length > 0 && "at least ", figure, ` ${direction}`);
   });
@@ -66,7 +65,7 @@ export function crossingsChart(line, camera, periods) {
 
 /** @param {Period} period */
 function describe(period) {
-  if (period.isFuture) return `${period.name}, still to come`;
+  if (period.blank) return `${period.name}, ${period.blank}`;
   const counts = `${period.in.toLocaleString()} in and ${period.out.toLocaleString()} out`;
   if (!period.gap) return `${period.name}, ${counts}`;
   return `${period.name}, ${period.in + period.out ? `at least ${counts}` : "unknown"} (${gapReasons([period.gap])})`;

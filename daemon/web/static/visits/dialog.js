@@ -1,6 +1,6 @@
 // One visit in full, with its video and its objects. It can play the list's visits in a row.
 
-import { get, messageOf, withQuery } from "../core/api.js";
+import { cameraPath, get, messageOf, withQuery } from "../core/api.js";
 import { button, enable, toggle } from "../core/controls.js";
 import { fill, h, setText, toast } from "../core/dom.js";
 import { moment } from "../core/format.js";
@@ -120,11 +120,11 @@ export class VisitDialog {
    * @param {AbortSignal} signal
    */
   async #load(card, signal) {
-    const { camera, first, last, start_time: since, end_time: until, highlights } = card.visit;
-    /** @type {[{items: TrackedObject[], next: string | null}, {exists: boolean}]} */
+    const { camera, first, last, start_time: since, end_time: until } = card.visit;
+    /** @type {[{items: TrackedObject[], next: string | null}, {exists: boolean, reason?: string}]} */
     const [members, clip] = await Promise.all([
       get(withQuery("objects", { camera, after: first - 1, before: last + 1, limit: MAX_OBJECTS }), signal),
-      get(`objects/${highlights[0]?.id ?? first}/clip`, signal),
+      get(withQuery(cameraPath(camera, "clip"), { since, until, margins: 1 }), signal),
     ]);
     const cards = members.items.reverse().map((object) => new Card(object, { withMarks: false }).element);
     fill(this.#objects, ...cards, members.next && h("li", "quiet", "Earlier ones are under Objects."));
@@ -135,6 +135,7 @@ export class VisitDialog {
       fill(this.#stage, player.element);
       this.#objects.append(h("li", "download", player.download));
     } else {
+      this.#objects.append(h("li", "quiet", clip.reason));
       this.#showPictures(card.visit, signal);
     }
     if (isAdmin()) card.mark(true);

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 import cv2
 
 from sightd.daemon.cameras.sources import Source
+from sightd.daemon.events.coverage import Interval, save_intervals
 from sightd.daemon.events.feedback import FeedbackStore
 from sightd.daemon.events.protocol import alert_event
 from sightd.daemon.events.snapshots import ObjectImage, SceneImage, Snapshot
@@ -156,6 +157,10 @@ def _store_history(state_dir, source):
     with closing(EventStore(state_dir)) as store:
         images = [ObjectImage(each, "best", scene, snapshot) for each in [*EXPIRED_IDS, *HISTORY_IDS]]
         store.append([PendingEvent(event, source) for event in events], images)
+        opening = start_time(HISTORY_IDS[0])
+        midnight = datetime.combine(YESTERDAY + timedelta(days=1), datetime.min.time(), TIME_ZONE)
+        save_intervals(store.db, "shop", [Interval(opening, midnight.timestamp(), "watched")])
+        store.db.commit()
     for object_id in EXPIRED_IDS:
         FeedbackStore(state_dir).mark(object_id, False)
 

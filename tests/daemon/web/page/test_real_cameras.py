@@ -11,7 +11,8 @@ from sightd.daemon.transport.control import call
 from tests.daemon.web.page.browser import PHONE, button, card, go_to, wait_for_live_image
 from tests.support import false_alarm_clip
 from tests.support.clips import pacing, write_clip
-from tests.support.page_client import fetch, link_of
+from tests.support.onvif_camera import PASSWORD, USERNAME, OnvifCamera
+from tests.support.page_client import Api, fetch, link_of
 from tests.support.servers import Subscriber, free_port
 
 
@@ -104,3 +105,59 @@ def test_three_wrong_marks_and_learn_remove_a_false_alarm(start_daemon, open_lin
     button(phone, "Undo").click()
     expect(report).to_contain_text("cam1 is back to the")
     assert not call(daemon.state_dir, "status")["cameras"][0]["learned"]
+
+
+def test_a_new_owner_adds_cameras_and_turns_clips_on_with_no_terminal(
+    start_daemon, rtsp_server, open_link, tmp_path, cleanup
+):
+    clip = write_clip(tmp_path / "pacing.mp4", pacing())
+    for path in "sub", "main":
+        rtsp_server.publish(clip, path)
+    camera = cleanup.enter_context(OnvifCamera(rtsp_port=rtsp_server.port))
+    daemon = start_daemon("--web", "127.0.0.1:0", "--workers", 1)
+    page = open_link(link_of(daemon), PHONE)
+    # A real search would leave the machine, so it is tested in a network namespace, without a browser.
+    found = {"address": camera.address, "host": "127.0.0.1", "name": "Porch (north)", "hardware": "C100"}
+    page.route("**/discovery", lambda route: route.fulfill(json={"items": [found]}))
+
+    def fill(label, text):
+        page.get_by_role("textbox", name=label, exact=True).fill(text)
+
+    page.get_by_role("link", name="Add your first camera").click()
+    button(page, "Search the network").click()
+    page.get_by_role("button", name="C100").click()
+    fill("User name", USERNAME)
+    fill("Password", "wrong")
+    button(page, "Read its streams").click()
+    expect(page.locator("main")).to_contain_text(re.compile("Not read: .*password"))
+    fill("Password", PASSWORD)
+    button(page, "Read its streams").click()
+    expect(page.locator("main")).to_contain_text(
+        re.compile("watch its 640 . 360 stream, and record its 2560")
+    )
+    expect(page.get_by_role("img", name="The camera's picture")).to_have_js_property("naturalWidth", 320)
+    assert Api(link_of(daemon)).get("cameras")["items"] == []
+    button(page, "Add the camera").click()
+    expect(page.locator("h1")).to_have_text("Porch north")
+    wait_for_live_image(page)
+
+    go_to(page, "Settings")
+    page.get_by_role("link", name="Add a camera").click()
+    button(page, "Type its address").click()
+    fill("Address", str(clip))
+    button(page, "Show the picture").click()
+    expect(page.locator("main")).to_contain_text("Expected an address such as rtsp://")
+    fill("Address", rtsp_server.url("unplugged"))
+    button(page, "Show the picture").click()
+    expect(page.locator(".probe")).to_contain_text(re.compile("No picture: .*404"))
+    button(page, "Go on without a picture").click()
+    fill("Name", "Yard")
+    button(page, "Add the camera").click()
+    expect(page.locator("#health")).to_contain_text("Yard offline since")
+
+    go_to(page, "Settings")
+    go_to(page, "Recording")
+    page.get_by_label("Record video").select_option(label="On")
+    button(page, "Save").click()
+    expect(page.get_by_label("Days to keep video", exact=True)).to_have_value("10")
+    daemon.wait_until(lambda: list(daemon.state_dir.glob("clips/Porch north/**/*.mp4")), "a clip", 120)

@@ -198,7 +198,9 @@ def test_the_top_bar_says_since_when_alerts_are_not_arriving(site, visit, cleanu
     site.api.put("rules/hook", rule).json()
     site.new_object()
     page = visit("#alerts", PHONE)
-    expect(page.locator("#health")).to_have_text(re.compile(r"^Alerts not arriving since \d\d:\d\d, 1 waiting"))
+    expect(page.locator("#health")).to_have_text(
+        re.compile(r"^Alerts not arriving since \d\d:\d\d, 1 waiting")
+    )
     panel = page.get_by_role("region", name="hook")
     expect(panel).to_contain_text(re.compile(r"Not arriving at webhook.* since .*1 alert waiting"))
     receiver.status = 200
@@ -209,7 +211,10 @@ def test_counts_mark_the_time_in_which_a_camera_was_offline(visit):
     page = visit(address("counts", camera="shop"))
     expect(page.locator(".gap-key")).to_contain_text("Crossings may be missing: not watched for")
     expect(page.locator(".total")).to_have_text(["\u2013 in", "\u2013 out"])
-    page.locator(".column.gap").last.hover()
-    expect(page.locator(".chart")).to_contain_text(re.compile(r"1[23]:00, unknown \(not watched"))
+    page.locator(".column.gap").first.hover()
+    expect(page.locator(".chart")).to_contain_text("00:00, unknown (not watched for 60 min)")
     page.get_by_label("Period").select_option("day")
     expect(page.locator(".total")).to_have_text(["at least 40 in", "at least 20 out"])
+    button(page, "Earlier").click()
+    expect(page.locator(".chart")).to_contain_text("No figures: not watched yet.")
+    expect(page.locator(".total")).to_have_text(["\u2013 in", "\u2013 out"])

@@ -11,6 +11,7 @@ const PATHS = {
   teach: "M2 9l10-5 10 5-10 5zM6 11.5V17c4 3 8 3 12 0v-5.5",
   setup: "M5 8l11-4 4 12-13 4zM4 7h2v2H4zM15 3h2v2h-2zM19 15h2v2h-2zM6 19h2v2H6z",
   settings: "M4 7h9M17 7h3M4 17h3M11 17h9M15 5a2 2 0 1 0 .01 0zM9 15a2 2 0 1 0 .01 0z",
+  eye: "M2 12c5-9 15-9 20 0-5 9-15 9-20 0zM12 9.5a2.5 2.5 0 1 0 .01 0z",
   search: "M10.5 4a6.5 6.5 0 1 0 .01 0zM15.5 15.5L20 20",
   share: "M12 15V4M8 8l4-4 4 4M5 13v7h14v-7",
   left: "M15 5l-7 7 7 7",

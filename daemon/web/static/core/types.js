@@ -75,6 +75,7 @@
  * @property {string | null} warning Alerts arrive, but not whole.
  * @property {number | null} failing_since
  * @property {number} waiting
+ * @property {number} given_up Alerts that it would not take, or did not confirm.
  */
 
 /**

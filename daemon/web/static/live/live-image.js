@@ -103,6 +103,6 @@ function whyNotLive(camera) {
   const since = moment(camera.since);
   if (camera.state === "connecting") return ["Connecting…"];
   if (camera.state === "offline") return [`Offline since ${since}`, camera.reason ?? ""];
-  if (camera.state === "paused") return [`Paused since ${since}`];
+  if (camera.state === "paused") return [`Paused since ${since}`, camera.reason ?? ""];
   return ["Not running", camera.reason ?? camera.state];
 }

@@ -1,7 +1,7 @@
 // Past alerts that are about a camera, such as an outage, and so have no object to show.
 
 import { withQuery } from "../core/api.js";
-import { fill, h } from "../core/dom.js";
+import { fill, h, setText } from "../core/dom.js";
 import { moment } from "../core/format.js";
 import { Loader } from "../core/loader.js";
 
@@ -13,8 +13,9 @@ const REFRESH_MS = 5000;
 const LIMIT = 100;
 
 export class CameraAlerts {
-  #list = h("ul", { className: "panel camera-alerts", tabIndex: 0, ariaLabel: "Alerts about cameras" });
+  #list = h("ul", { className: "panel camera-alerts", tabIndex: 0 });
   #loader;
+  #heading = h("h2");
 
   /** @param {AbortSignal} signal */
   constructor(signal) {
@@ -23,14 +24,18 @@ export class CameraAlerts {
       const items = alerts.map(({ time, message }) => h("li", {}, h("time", {}, moment(time)), message));
       const more = alerts.length === LIMIT && h("li", "quiet", "Choose a day to see earlier ones.");
       fill(this.#list, ...items, more);
-      this.#list.hidden = !alerts.length;
+      for (const each of [this.#heading, this.#list]) each.hidden = !alerts.length;
     };
     this.#loader = new Loader(draw, REFRESH_MS, signal);
-    this.element = h("div", "camera-alert-list", this.#loader.element, this.#list);
+    this.element = h("div", "camera-alert-list", this.#heading, this.#loader.element, this.#list);
   }
 
-  /** @param {Filter} filter They are listed if it asks for alerts, and for nothing that only objects have. */
-  show({ alert, camera, since, until, label, zone, mark }) {
+  /**
+   * @param {Filter} filter They are listed if it asks for alerts, and for nothing that only objects have.
+   * @param {string} [period] For the heading.
+   */
+  show({ alert, camera, since, until, label, zone, mark }, period) {
+    setText(this.#heading, `Alerts about cameras${period ? `, ${period}` : ""}`);
     this.element.hidden = !alert || Boolean(label || zone || mark);
     const query = { alert, camera, since, until, limit: LIMIT };
     this.#loader.load(this.element.hidden ? undefined : withQuery("camera-alerts", query));

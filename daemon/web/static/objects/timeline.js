@@ -101,7 +101,7 @@ export class Timeline {
       return count ? `M${index * width} 1v${-height}h${0.8 * width}V1Z` : "";
     });
     const busiest = moment(this.#start + counts.indexOf(peak) * BIN_S);
-    const idle = this.#activity ? "no activity" : "not loaded";
+    const idle = this.#activity ? "nothing seen" : "not loaded";
     const label = `${camera}: ${peak ? `busiest at ${busiest}` : idle}`;
     const track = svg(
       "svg",

@@ -16,7 +16,7 @@ const REFRESH_MS = 2000;
 const USUAL = ["person", "car", "truck", "bicycle", "dog", "cat", "face", "motion"];
 const OFFER =
   "The neural network adds cars, animals and 80 kinds of object in all, and finds people who sit or are " +
-  "partly hidden. It is a download of 4 MB from its makers' page on GitHub.";
+  "partly hidden. It is downloaded from its makers' page on GitHub.";
 
 /**
  * What a camera looks for, with the offer of the network while there is none.

@@ -122,9 +122,10 @@ class RulePanel {
 }
 
 /** @param {Target} target */
-function targetItem({ name, error, warning, failing_since: since, waiting }) {
-  if (!error) return h("li", "quiet", `Sends to ${name}`, warning && h("p", "warning", warning));
+function targetItem({ name, error, warning, failing_since: since, waiting, given_up: givenUp }) {
+  const lost = givenUp > 0 && h("p", "warning", `${counted(givenUp, "alert")} may never have arrived.`);
+  if (!error) return h("li", "quiet", `Sends to ${name}`, warning && h("p", "warning", warning), lost);
   const queue = waiting ? ` ${counted(waiting, "alert")} waiting.` : "";
   const state = `Not arriving at ${name}${since ? ` since ${moment(since)}` : ""}.${queue}`;
-  return h("li", "error", h("strong", {}, state), h("p", "quiet", error));
+  return h("li", "error", h("strong", {}, state), h("p", "quiet", error), lost);
 }

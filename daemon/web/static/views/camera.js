@@ -15,10 +15,20 @@ import { markOverrides } from "../settings/overrides.js";
 
 /** @import { CameraSettings } from "../core/types.js" */
 
+/**
+ * A login that was in the address is shown in its own fields, so that the rest of the address can be edited.
+ * @param {string} path
+ * @param {AbortSignal} signal
+ */
+async function fetchCamera(path, signal) {
+  const camera = await get(path, signal);
+  return { ...camera, source: camera.source.replace("://***@", "://") };
+}
+
 export const cameraView = editorView("camera", async (cameraName = "", signal) => {
   const path = cameraPath(cameraName);
   /** @type {CameraSettings} */
-  let camera = await get(path, signal);
+  let camera = await fetchCamera(path, signal);
   const connection = new Connection();
   const name = textField("name", "Name", {
     required: true,
@@ -53,7 +63,7 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
   }
 
   async function reload(isClash = false) {
-    camera = await get(path);
+    camera = await fetchCamera(path, signal);
     if (isClash) form.showClash(camera);
     else form.rebase(camera);
     drawNotes();

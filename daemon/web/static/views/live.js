@@ -4,14 +4,16 @@ import { linkButton, title, toggle } from "../core/controls.js";
 import { fill, h, setText, whenChanged } from "../core/dom.js";
 import { problemsOf } from "../core/health.js";
 import { icon } from "../core/icons.js";
+import { Loader } from "../core/loader.js";
 import { href } from "../core/router.js";
-import { cameraNamed, cameraNames, isAdmin, isConnected, onStatus } from "../core/status.js";
+import { cameraNamed, cameraNames, isConnected, onStatus } from "../core/status.js";
 import { renewable } from "../core/tasks.js";
 import { LiveImage } from "../live/live-image.js";
 import { latestObjects } from "../objects/latest.js";
 
 /** @import { CameraStatus, View } from "../core/types.js" */
 
+const REFRESH_MS = 3000;
 const MAX_COLUMNS = 4;
 
 /**
@@ -24,7 +26,7 @@ export function liveView(signal) {
   const draw = whenChanged((/** @type {{names: string[], chosen?: string}} */ { names, chosen }) => {
     const contentSignal = nextSignal();
     const name = chosen ?? (names.length === 1 ? names[0] : undefined);
-    if (!names.length && !name) return fill(element, welcome());
+    if (!names.length && !name) return fill(element, welcome(contentSignal));
     const cameras = name
       ? oneCamera(name, names.length > 1, contentSignal)
       : allCameras(names, contentSignal);
@@ -48,11 +50,23 @@ function allCameras(names, signal) {
   return h("section", {}, h("div", "heading", title("Cameras")), grid);
 }
 
-function welcome() {
-  const invitation = "sightd tells you when someone comes, and keeps the pictures on your own machine.";
-  const add = linkButton([icon("plus"), "Add your first camera"], href("add-camera"), "primary admin-only");
-  const text = h("p", {}, isAdmin() ? invitation : "The owner has none switched on.");
-  return h("div", "empty welcome", icon("live"), title("No camera is running"), text, add);
+/** @param {AbortSignal} signal */
+function welcome(signal) {
+  const element = h("div", "empty welcome");
+  const draw = whenChanged((/** @type {boolean | undefined} */ hasCameras) => {
+    if (hasCameras === undefined) return fill(element, loader.element);
+    const action = hasCameras
+      ? linkButton("Turn one on", href("cameras"), "primary admin-only")
+      : linkButton([icon("plus"), "Add your first camera"], href("add-camera"), "primary admin-only");
+    const text =
+      !hasCameras &&
+      h("p", {}, "sightd tells you when someone comes, and keeps the pictures on your own machine.");
+    fill(element, icon("live"), title(hasCameras ? "Every camera is off" : "No cameras yet"), text, action);
+  });
+  /** @type {Loader<{items: object[]}>} */
+  const loader = new Loader((cameras) => draw(cameras && cameras.items.length > 0), REFRESH_MS, signal);
+  loader.load("cameras");
+  return element;
 }
 
 /**

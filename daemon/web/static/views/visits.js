@@ -82,12 +82,15 @@ export function visitsView(signal) {
       filter,
       day ? "Nothing was seen on this day." : `No visit of the last ${NEW_DAYS} days is waiting to be seen.`,
     );
-    cameraAlerts.show({
-      alert: "*",
-      camera,
-      since: day ? filter.since : newSince + (NEW_DAYS - 1) * DAY_S,
-      until: filter.until,
-    });
+    cameraAlerts.show(
+      {
+        alert: "*",
+        camera,
+        since: day ? filter.since : newSince + (NEW_DAYS - 1) * DAY_S,
+        until: filter.until,
+      },
+      day ? undefined : "in the last 24 hours",
+    );
     draw(params);
   }
 

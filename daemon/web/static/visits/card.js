@@ -18,7 +18,7 @@ export class VisitCard {
   #rules = h("span");
   #alert = h("span", "alert-tag", icon("alerts"), this.#rules);
   #seen = button(
-    icon("check"),
+    [icon("eye"), icon("check")],
     ({ detail }) => detail < 2 && this.mark(!this.visit.seen),
     "square seen admin-only",
   );

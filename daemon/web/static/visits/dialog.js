@@ -138,7 +138,8 @@ export class VisitDialog {
       this.#objects.append(h("li", "quiet", clip.reason));
       this.#showPictures(card.visit, signal);
     }
-    if (isAdmin()) card.mark(true);
+    // The rest of one that is going on is still to be seen.
+    if (isAdmin() && !card.visit.ongoing) card.mark(true);
   }
 
   /**

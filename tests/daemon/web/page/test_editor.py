@@ -1,5 +1,6 @@
 """Drawing zones, lines and masks with a mouse, a finger and the keyboard."""
 
+import json
 import re
 
 import pytest
@@ -241,6 +242,18 @@ def test_a_save_that_comes_a_moment_too_late_overwrites_nothing(site, open_edito
     editor.page.unroute_all(behavior="ignoreErrors")
     expect(editor.page.locator(".clash")).to_contain_text("Your version is kept")
     assert sorted(points[0] for points in editor.save().values()) == near([(0, 0.7), (0.2, 0.4)])
+
+
+def test_a_draft_of_the_first_release_is_still_there(open_editor):
+    editor = open_editor()
+    base = [{"kind": "zone", "name": ZONE, "points": ZONE_POINTS, "dwell": 0, "labels": []}]
+    line = {"kind": "line", "name": "gate", "points": [list(each) for each in LINE], "dwell": 0, "labels": []}
+    stored = json.dumps({"shapes": [*base, line], "base": base, "past": [base], "future": []})
+    editor.page.evaluate(
+        "([key, text]) => localStorage.setItem(key, text)", [f"sightd draft {CAMERA}", stored]
+    )
+    editor.page.reload()
+    assert editor.save() == {ZONE: ZONE_POINTS, "gate": near(LINE)}
 
 
 def test_two_tabs_share_one_draft(open_editor):

@@ -3,9 +3,11 @@
 import re
 
 import pytest
+from apprise import Apprise
 from playwright.sync_api import expect
 
-from tests.daemon.web.page.browser import PHONE, address, button, on_both_screens
+from sightd.daemon.sinks.alerts.targets import AppriseTarget
+from tests.daemon.web.page.browser import PHONE, address, button, hold, on_both_screens
 from tests.daemon.web.page.site import CAMERA, ZONE
 from tests.support.receivers import HttpReceiver
 
@@ -102,3 +104,42 @@ def test_a_rule_of_the_config_file_is_overridden_and_a_clash_loses_nothing(site,
     button(page, "Use the file's").click()
     expect(field(page, "Until")).to_have_value("06:00")
     assert site.get("config")["changes"] == []
+
+
+def test_each_services_fields_make_a_url_that_means_what_was_typed(visit):
+    """The URLs are only parsed: the request that would save them is held."""
+    password = "p@ss/w+rd &#?%41"
+    typed = {
+        "ntfy": ["nas.example:8443", "door", "tk_abc"],
+        "Telegram": ["123456789:AAbb-cc_dd", "-100123"],
+        "E-mail": [
+            "mail.example:2525",
+            "me@home.example",
+            password,
+            "me@home.example",
+            "you+cam@work.example",
+        ],
+        "Pushover": ["u" * 30, "a" * 30],
+    }
+    page = visit("#rule")
+    held = hold(page, "**/rules/all")
+    field(page, "Name").fill("all")
+    for service, values in typed.items():
+        button(page, f"Add {service}").click()
+        for each, value in zip(
+            page.locator(".rows-list li").last.locator("input").all(), values, strict=True
+        ):
+            each.fill(value)
+    with page.expect_request("**/rules/all") as request:
+        button(page, "Save").click()
+    urls = [target["url"] for target in request.value.post_data_json["targets"]]
+    expect(page.locator(".form-footer")).to_contain_text("Waiting")
+    held[0].abort()
+    ntfy, telegram, mail, pushover = (Apprise.instantiate(AppriseTarget.parse(url).url) for url in urls)
+    assert (ntfy.mode, ntfy.secure, ntfy.host, ntfy.port) == ("private", True, "nas.example", 8443)
+    assert (ntfy.topics, ntfy.token) == (["door"], "tk_abc")
+    assert (telegram.bot_token, telegram.targets) == ("123456789:AAbb-cc_dd", [(-100123, None)])
+    assert (mail.smtp_host, mail.port, mail.secure_mode) == ("mail.example", 2525, "starttls")
+    assert (mail.user, mail.password) == ("me@home.example", password)
+    assert (mail.from_addr[1], mail.targets[0][1]) == ("me@home.example", "you+cam@work.example")
+    assert (pushover.user_key, pushover.token) == ("u" * 30, "a" * 30)

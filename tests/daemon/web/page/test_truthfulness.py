@@ -22,7 +22,7 @@ from tests.daemon.web.page.site import CAMERA, CUT_SHORT_ID, HISTORY_IDS, OUTAGE
 from tests.support.receivers import HttpReceiver
 
 CLAIMS_OF_NOTHING = re.compile(
-    r"\b0 in|No crossings|Nothing|No object|No alert|No marks|No new|No visit|No cameras|Nobody|no activity"
+    r"\b0 in|No crossings|Nothing|No object|No alert|No marks|No new|No visit|No cameras|Nobody|nothing seen"
 )
 CUT_OFF = """() => {
     const ruler = new OffscreenCanvas(1, 1).getContext("2d");

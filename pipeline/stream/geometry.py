@@ -59,13 +59,27 @@ def displacement(a: Box, b: Box) -> float:
     return max(math.dist(centre(a), centre(b)), abs(height_b - height_a) / 2) / min(height_a, height_b)
 
 
+def movement(a: Box, b: Box) -> float:
+    """How far opposite edges have moved together, or all of them apart, in sizes of the box.
+
+    One edge alone moves when an arm is raised, or when something passes in front.
+    """
+    left, top, right, bottom = (after - before for before, after in zip(a, b, strict=True))
+    growth = _common(right - left, bottom - top)
+    return max(math.hypot(_common(left, right), _common(top, bottom)), abs(growth)) / size(a)
+
+
+def _common(a: float, b: float) -> float:
+    return 0 if a * b <= 0 else min(a, b, key=abs)
+
+
 def union(a: Box, b: Box) -> Box:
     return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
 
 
 def clipped(box: Box, width: int, height: int) -> Box | None:
     """The part of a box that is in the frame, if that is at least a pixel each way."""
-    x1, y1, x2, y2 = max(box[0], 0), max(box[1], 0), min(box[2], width), min(box[3], height)
+    x1, y1, x2, y2 = max(box[0], 0.0), max(box[1], 0.0), min(box[2], float(width)), min(box[3], float(height))
     return (x1, y1, x2, y2) if min(x2 - x1, y2 - y1) >= 1 else None
 
 

@@ -3,32 +3,29 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import compress, count
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sightd.models.model import Model
-from sightd.models.network.model import NetworkModel
+from sightd.models.motion import MotionModel
 from sightd.pipeline.detections import Boxes, Detections, Image
 from sightd.pipeline.simd.jit import compiling
+from sightd.pipeline.stream.checkpoint import Checkpoint, SavedTrack
 from sightd.pipeline.stream.false_positives import FalsePositive, FalsePositiveFilter
-from sightd.pipeline.stream.geometry import Region
+from sightd.pipeline.stream.geometry import intersection_over_min
 from sightd.pipeline.stream.motion.background import BackgroundModel, cell_size
-from sightd.pipeline.stream.motion.camera_motion import CameraMotion
-from sightd.pipeline.stream.motion.params import ROI
-from sightd.pipeline.stream.network.answers import NetworkAnswer, read_answer
+from sightd.pipeline.stream.params import EXISTENCE, SEARCH
+from sightd.pipeline.stream.scheduling.scheduler import Scheduler
 from sightd.pipeline.stream.settings import SceneSettings
-from sightd.pipeline.stream.tracking.association import match_by_likelihood
-from sightd.pipeline.stream.tracking.class_tracker import ClassTracker
-from sightd.pipeline.stream.tracking.network_search import NetworkSearch
+from sightd.pipeline.stream.tracking import sources
+from sightd.pipeline.stream.tracking.existence import Weights, shipped_weights
 from sightd.pipeline.stream.tracking.object_class import group_by_class
 from sightd.pipeline.stream.tracking.objects import TrackedObject
-from sightd.pipeline.stream.tracking.observation import observe
-from sightd.pipeline.stream.tracking.params import TRACKER
-from sightd.pipeline.stream.tracking.schedule import needs_frequent_search
+from sightd.pipeline.stream.tracking.reporter import Reporter
 from sightd.pipeline.stream.tracking.track import Track, boxes_of
+from sightd.pipeline.stream.tracking.tracker import Tracker
 from sightd.pipeline.stream.types import FrameResult, ObjectChange, ObjectState, SearchPlan
 from sightd.pipeline.stream.view import CameraView, min_height
 
@@ -36,13 +33,14 @@ if TYPE_CHECKING:
     from sightd.pipeline.recognition.recogniser import Appearance, Recogniser
 
 RESTARTED_CLOCK_STEP_S = 0.04
+MOTION_MAX_REST_S = 5
+"""An object of the `motion` model ends after this long at rest."""
 
 
 class Scene:
     """For each frame, call `plan`, search the plan's regions with a threshold of 0, and call `update`.
 
-    Only the newest plan can be answered; `drop` one that will not be. Other threads may call only `wants`
-    and `set_false_positives`.
+    Other threads may call only `wants` and `set_false_positives`.
     """
 
     def __init__(
@@ -51,16 +49,20 @@ class Scene:
         settings: SceneSettings,
         recogniser: "Recogniser | None" = None,
         ids: Iterator[int] | None = None,
+        weights: Weights | None = None,
     ) -> None:
         self.crossings: Counter[tuple[str, str]] = Counter()
         """By line and direction."""
+        self.trackers: list[Tracker] = []
         self._ids = ids or count(1)
-        self._trackers: dict[str, ClassTracker] = {}
-        self._view: CameraView | None = None
-        self._network_search: NetworkSearch | None = None
+        self._weights = weights or shipped_weights()
+        self._tracks: dict[str, list[Track]] = {}
+        """By class."""
+        self._reporter = Reporter()
         self._false_positives = FalsePositiveFilter()
-        self._time = self._search_planned_at = self._searched_at = -math.inf
-        self._unanswered_since = math.inf
+        self._view: CameraView | None = None
+        self._has_background = False
+        self._time = self._searched_at = self._moved_at = -math.inf
         self._clock_offset = 0.0
         self._idle_interval = 0.0, 0.0
         self._recognising: list[TrackedObject] = []
@@ -70,35 +72,37 @@ class Scene:
         self, models: Sequence[Model], settings: SceneSettings, recogniser: "Recogniser | None" = None
     ) -> list[ObjectChange]:
         """Change models or settings between two frames. Objects end if their label is gone, or masked."""
-        self._models, self._settings = models, settings
-        networks = (index for index, model in enumerate(models) if model.role == "network" and model.labels)
-        self._network = next(networks, None)
-        old, self._trackers = self._trackers, {}
-        for name, object_class in group_by_class(models, settings).items():
-            tracker = self._trackers[name] = (
-                old.pop(name) if name in old else ClassTracker(object_class, self._ids)
-            )
-            tracker.object_class = object_class
-            tracker.reporter.set_recogniser(recogniser)
-        changes = _end_all(old.values())
-        if view := self._view:
-            background = view.background
-            if (cell := self._cell_size(background.shape, view.source_scale)) != background.cell:
-                background = background.resampled(cell)
-            self._set_view(background, view.source_scale)
-            for tracker in self._trackers.values():
-                is_masked = ~background.is_unmasked(boxes_of(tracker.tracks))
-                changes += tracker.remove(list(compress(tracker.tracks, is_masked)))
-        return changes
+        self._models, self._settings, self._classes = models, settings, group_by_class(models)
+        self._tracks = {name: self._tracks.get(name, []) for name in self._classes}
+        self._reporter.set_recogniser(recogniser)
+        if not self._view:
+            return []
+        background, source_scale = self._view.background, self._view.source_scale
+        if (cell := self._cell_size(background.shape, source_scale)) != background.cell:
+            background = background.resampled(cell)
+        view = self._set_view(background, source_scale)
+        for tracks in self._tracks.values():
+            tracks[:] = compress(tracks, background.is_unmasked(boxes_of(tracks)))
+        return self._reporter.end_all_but(self._all_tracks(), view)
 
     def set_false_positives(self, marked: Iterable[FalsePositive]) -> None:
         """Replace the things that start no object, as long as they look the same and stay in their place."""
         self._false_positives.replace(marked)
 
     def wants(self, time: float) -> bool:
-        """False for a frame that `plan` would skip, because the scene is empty and still."""
+        """False for a frame that `plan` would skip, because the scene is still."""
         start, end = self._idle_interval
         return not start < time < end
+
+    @property
+    def is_still(self) -> bool:
+        """Nothing has moved lately and no object is about to end, so an occasional frame will do."""
+        return self._has_background and self._time - self._moved_at > SEARCH.idle_after_s
+
+    def has_changed(self, luma: Image) -> bool:
+        """Whether a frame differs from the last that was planned by enough to hold a new object."""
+        view = self._view
+        return not view or not self._has_background or view.background.differs(luma, self._min_height)
 
     def plan(
         self,
@@ -117,18 +121,18 @@ class Scene:
         time = float(time)  # A NumPy number would spread to the events, which must be plain JSON.
         stamp = time if stamp is None else stamp
         if not self.wants(time):
-            return SearchPlan({}, luma, self._time, stamp, damaged)
+            return SearchPlan({}, luma, time + self._clock_offset, stamp, damaged)
         if time + self._clock_offset <= self._time:
             self._clock_offset = self._time + RESTARTED_CLOCK_STEP_S - time
         self._time = time + self._clock_offset
-        tracks = self._tracks()
-        for track in tracks:
-            track.predict(self._time)
-        self._update_background(luma, source_scale, tracks)
-        regions, is_urgent = self._regions() if self._search_is_due(tracks) else ({}, False)
-        is_idle = not regions and not tracks and self._time - self._last_motion_at() > ROI.idle_after_s
-        self._idle_interval = time, time + ROI.idle_interval_s * is_idle
-        self._recognising = [each for each in self._objects() if each.crop]
+        self._follow(luma, source_scale)
+        regions = {}
+        if not self._settings.motion or self._time - self._searched_at > SEARCH.interval_s:
+            self._searched_at = self._time
+            regions = self._scheduler.regions(self._time)
+        self._idle_interval = time, time + SEARCH.idle_interval_s * self.is_still
+        self._recognising = [each for each in self._reporter.objects.values() if each.crop]
+        network = self._scheduler.network_index
         return SearchPlan(
             {index: np.array(rows, np.float32) for index, rows in regions.items()},
             luma,
@@ -136,8 +140,7 @@ class Scene:
             stamp,
             damaged,
             crops=[each.crop for each in self._recognising if each.crop],
-            network=self._network if self._network in regions else None,
-            urgent=is_urgent,
+            network=network if network in regions else None,
         )
 
     def update(
@@ -145,187 +148,162 @@ class Scene:
     ) -> FrameResult:
         """Take the detections in a plan's regions, and the answers to its crops."""
         view = self._view
-        if plan.time == self._search_planned_at:
-            self._searched_at = plan.time
-        if view is None or (plan.idle and not view.background.foreground_cells and not self._tracks()):
+        if view is None:
             return FrameResult()
-        if plan.regions:
-            self._unanswered_since = math.inf
         for each, appearance in zip(self._recognising, answers, strict=False):
             each.recognise(appearance)
-        if self._settings.masks and len(detections):
-            detections = detections[view.background.is_unmasked(detections.boxes)]
-        answer = self._network_answer(plan, detections, view)
-        results = []
-        for tracker in self._trackers.values():
-            untracked = []
-            if plan.time == self._searched_at:
-                others = (
-                    [track for track in self._tracks(tracker) if track.is_confirmed]
-                    if tracker.is_motion
-                    else []
-                )
-                untracked = tracker.update(plan, detections, answer, others)
-            if untracked or tracker.tracks or tracker.reporter.objects:
-                results.append(tracker.reporter.report(plan, tracker.tracks, untracked))
-        return FrameResult.join(results)
-
-    def drop(self, plan: SearchPlan) -> list[ObjectChange]:
-        """Note that a plan gets no answer. Objects end when that has gone on for long."""
-        self._unanswered_since = min(self._unanswered_since, plan.time)
-        if plan.time - self._unanswered_since < TRACKER.max_unanswered_s:
-            return []
-        return _end_all(self._trackers.values())
+        rejected = []
+        if plan.time == self._searched_at:
+            if self._settings.masks and len(detections):
+                detections = detections[view.background.is_unmasked(detections.boxes)]
+            found = sources.rows_of(detections)
+            for tracker in self.trackers:
+                searches = list(sources.searches(tracker.object_class, view, plan, found))
+                if tracker.kind == "motion":
+                    searches.append(sources.blob_search(view, self._min_height, self._claim_motion(tracker)))
+                if searches or tracker.tracks:
+                    rejected += [(tracker, track) for track in tracker.update(plan, searches)]
+        tracks = [(tracker, track) for tracker in self.trackers for track in tracker.tracks] + rejected
+        return (
+            self._reporter.report(plan, view, tracks) if tracks or self._reporter.objects else FrameResult()
+        )
 
     def spend(self, seconds: float) -> None:
         """Count the time that the network took against the camera's budget."""
-        if self._network_search:
-            self._network_search.budget.spend(seconds=seconds)
+        if self._view:
+            self._scheduler.spend(seconds)
 
     def finish(self) -> list[ObjectChange]:
         """End every object, because the stream has ended. The scene can go on with another."""
-        self._view = None
-        self._idle_interval = 0, 0
-        return _end_all(self._trackers.values())
+        view, self._view, self._has_background, self._idle_interval = self._view, None, False, (0, 0)
+        for tracks in self._tracks.values():
+            tracks.clear()
+        return self._reporter.end_all_but((), view) if view else []
 
     def objects(self) -> list[ObjectState]:
-        return [each.state() for each in self._objects()]
+        view = self._view
+        return [each.state(view) for each in self._reporter.objects.values()] if view else []
 
     def occupied(self) -> Boxes:
-        """The padded boxes of all tracks, confirmed or not, in the pixels of the luma image."""
-        return boxes_of(self._tracks())
+        """The padded boxes of all tracks, objects or not, in the pixels of the luma image."""
+        return boxes_of(self._all_tracks())
 
-    def _objects(self) -> list[TrackedObject]:
-        return [each for tracker in self._trackers.values() for each in tracker.reporter.objects.values()]
-
-    def _tracks(self, exclude: ClassTracker | None = None) -> list[Track]:
-        return [
-            track for tracker in self._trackers.values() if tracker is not exclude for track in tracker.tracks
+    def checkpoint(self) -> bytes:
+        """The tracks, their zones and the crossing counts, for `restore`. It holds no pixels."""
+        view, objects = self._view, self._reporter.objects
+        tracks = [
+            SavedTrack.of(name, track, None if track.id is None else objects[track.id].record)
+            for name, own in self._tracks.items()
+            for track in own
+            if track.is_object or track.probability > EXISTENCE.end_probability
         ]
+        crossings = [(*key, total) for key, total in self.crossings.items()]
+        shape, scale = ((view.height, view.width), view.source_scale) if view else ((1, 1), (1, 1))
+        return Checkpoint(max(self._time, 0), self._clock_offset, shape, scale, crossings, tracks).encode()
 
-    def _last_motion_at(self) -> float:
-        searches = (search for tracker in self._trackers.values() for search in tracker.searches.values())
-        return max((search.planner.last_motion_at for search in searches), default=-math.inf)
+    def restore(self, data: bytes) -> None:
+        """Go on from another scene's checkpoint, before the first frame. `ids` must not repeat its ids.
 
-    def _search_is_due(self, tracks: Sequence[Track]) -> bool:
-        """All searches share some frames, so that the frames in between need no worker."""
-        is_busy = any(map(needs_frequent_search, tracks))
-        interval = ROI.busy_search_interval_s if is_busy else ROI.search_interval_s
-        return not self._settings.motion or self._time - self._searched_at > interval
+        An object whose class is no longer looked for ends on the first frame.
+        """
+        saved = Checkpoint.decode(data)
+        self._time, self._clock_offset = saved.time, saved.clock_offset
+        self.crossings.update({(line, direction): total for line, direction, total in saved.crossings})
+        for each in saved.tracks:
+            track = each.to_track(saved.time)
+            self._tracks.get(each.class_name, []).append(track)
+            if each.record:
+                self._reporter.add(each.record, track)
+        blank = np.zeros(saved.shape, np.uint8)
+        cell = self._cell_size(saved.shape, saved.source_scale)
+        self._set_view(BackgroundModel(blank, cell, saved.time), saved.source_scale)
 
-    def _regions(self) -> tuple[dict[int, list[Region]], bool]:
-        """The regions by model, and whether the network's are urgent."""
-        self._search_planned_at = self._time
-        regions: dict[int, list[Region]] = {}
-        is_urgent = False
-        for tracker in self._trackers.values():
-            regions |= tracker.regions(self._time, partial(self._explained, tracker))
-        if self._network_search and self._network is not None:
-            tracks = [track for each in self._trackers.values() if each.uses_network for track in each.tracks]
-            explained = partial(boxes_of, (track for track in tracks if track.explains_motion), padding=0.2)
-            regions[self._network], is_urgent = self._network_search.plan(self._time, tracks, explained)
-        return {index: rows for index, rows in regions.items() if rows}, is_urgent
+    def _all_tracks(self) -> list[Track]:
+        return [track for tracks in self._tracks.values() for track in tracks]
 
-    def _explained(self, tracker: ClassTracker) -> Boxes:
-        """Where the foreground needs no search by a class's cascades: its own tracks, and moving vehicles."""
-        own = [
-            track
-            for track in tracker.tracks
-            if track.is_present and (track.is_confirmed or track.is_cascade_tracked)
-        ]
-        others = [
-            track
-            for track in self._tracks(exclude=tracker)
-            if track.is_confirmed
-            and track.verdicts.hits
-            and not track.is_pedestrian
-            and track.explains_motion
-        ]
-        return boxes_of(own + others, padding=0)
-
-    def _network_answer(
-        self, plan: SearchPlan, detections: Detections, view: CameraView
-    ) -> NetworkAnswer | None:
-        if plan.network is None or self._network_search is None:
-            return None
-        looks = self._network_search.mark_answered(plan.time, plan.regions[plan.network].tolist())
-        found = detections[detections.models == plan.network]
-        return read_answer(found, looks, frozenset(self._trackers), view.width, view.height)
-
-    def _update_background(
-        self, luma: Image, source_scale: tuple[float, float], tracks: Sequence[Track]
-    ) -> None:
-        view = self._view
-        motion: CameraMotion | None = CameraMotion()
-        if view and view.background.shape == luma.shape and view.source_scale == source_scale:
-            frozen = [track for track in tracks if track.is_confirmed or track.last.has_isolated_silhouette]
-            motion = view.background.update(luma, self._time, boxes_of(frozen))
-            if motion is not None and motion.matrix is None:
-                view.clutter.on_scene_change()
-        else:
-            if view:
-                for track in tracks:
-                    track.rescale(luma.shape[1] / view.width, luma.shape[0] / view.height)
-            cell = self._cell_size(luma.shape, source_scale)
-            view = self._set_view(BackgroundModel(luma, cell, self._time), source_scale)
-        if motion is not None:
-            for track in tracks:
-                track.apply_camera_motion(*motion.shift_of(track.box))
-        for tracker in self._trackers.values():
-            if motion is None:
-                tracker.tracker.apply_flow()
-            else:
-                for search in tracker.searches.values():
-                    search.planner.on_background_reset(self._time, camera_moved=motion.matrix is not None)
+    def _follow(self, luma: Image, source_scale: tuple[float, float]) -> None:
+        """Update the background, and move the tracks to the new frame."""
+        view, tracks = self._view, self._all_tracks()
+        if not (
+            view
+            and self._has_background
+            and (view.background.shape, view.source_scale) == (luma.shape, source_scale)
+        ):
+            self._start_background(luma, source_scale)
+            return
+        background = view.background
+        frozen = boxes_of(track for track in tracks if track.has_own_foreground)
+        motion = background.update(luma, self._time, frozen)
+        if motion is not None and motion.matrix is None:
+            view.clutter.on_scene_change()
+        for track in tracks:
+            if motion is not None:
+                track.transform(*motion.shift_of(track.box))
+            track.follow(self._time, background)
         if view.clutter.is_due(self._time):
-            moving = [
-                track
+            moving = [track.box for track in tracks if track.explains_motion and not track.is_stationary]
+            view.clutter.update(self._time, background, moving)
+        if (
+            motion is not None
+            or not self._settings.motion
+            or any(
+                track.is_active or (track.is_object and track.history.credible_at < self._searched_at)
                 for track in tracks
-                if (track.is_confirmed or not track.is_pedestrian)
-                and track.explains_motion
-                and not track.is_stationary
-            ]
-            view.clutter.update(
-                self._time,
-                view.background,
-                [track.box for track in moving if track.cascade.hits or track.verdicts.hits],
             )
+            or background.moving_cells(frozen) >= background.min_cells(self._min_height)
+        ):
+            self._moved_at = self._time
+
+    def _start_background(self, luma: Image, source_scale: tuple[float, float]) -> None:
+        old = self._view
+        background = BackgroundModel(luma, self._cell_size(luma.shape, source_scale), self._time)
+        view = self._set_view(background, source_scale)
+        self._has_background, self._moved_at = True, self._time
+        for track in self._all_tracks():
+            if old:
+                track.transform(0, 0, view.width / old.width, view.height / old.height)
+            track.resume(self._time, background)
+
+    def _claim_motion(self, motion: Tracker) -> Boxes:
+        """End the tracks of `motion` that rest or that are another model's objects. Returns those objects."""
+        others = [track for track in self._all_tracks() if track.is_object and track not in motion.tracks]
+        motion.tracks[:] = [
+            track
+            for track in motion.tracks
+            if track.rest_s <= MOTION_MAX_REST_S
+            and all(intersection_over_min(track.box, other.box) < EXISTENCE.duplicate_iou for other in others)
+        ]
+        return boxes_of(others, padding=0.3)
 
     def _cell_size(self, shape: tuple[int, ...], source_scale: tuple[float, float]) -> int:
         models = [model for model in self._models if model.role in ("object", "network") and model.labels]
-        models = models or list(self._models)
-        heights = (min_height(model, self._settings, shape[0], source_scale[1]) for model in models)
-        return cell_size(shape, min(heights))
+        heights = (
+            min_height(model, self._settings, shape[0], source_scale[1]) for model in models or self._models
+        )
+        self._min_height = min(heights)
+        return cell_size(shape, self._min_height)
 
     def _set_view(self, background: BackgroundModel, source_scale: tuple[float, float]) -> CameraView:
         background.set_masks(self._settings.masks)
         view = CameraView(self._settings, background, source_scale, self.crossings, self._false_positives)
-        self._view = view
-        self._searched_at = -math.inf
-        for tracker in self._trackers.values():
-            tracker.configure(view, self._time)
-        self._network_search = None
-        if self._network is not None:
-            self._network_search = NetworkSearch(cast(NetworkModel, self._models[self._network]), view)
+        self._view, self._searched_at = view, -math.inf
+        self.trackers = [
+            Tracker(object_class, view, self._weights, self._ids, self._tracks[name])
+            for name, object_class in self._classes.items()
+        ]
+        self._scheduler = Scheduler(self._models, self.trackers, view, self._time)
         return view
-
-
-def _end_all(trackers: Iterable[ClassTracker]) -> list[ObjectChange]:
-    return [change for tracker in trackers for change in tracker.remove(list(tracker.tracks))]
 
 
 def warm_up() -> None:
     """Compile or load the kernels that a scene calls, which would otherwise delay its first frames."""
-    luma, box = np.zeros((16, 16), np.uint8), (0, 0, 4, 8)
-    boxes = np.array([box], np.float32)
+    scene = Scene([MotionModel()], SceneSettings())
     with compiling("tracker"):
-        background = BackgroundModel(luma, 1, 0)
-        # A decoder pads its rows. A model that is not settled also tests for camera motion.
-        background.update(np.zeros((16, 32), np.uint8)[:, :16], 0, boxes)
-        background.propose(boxes, 1, boxes)
-        background.flow(boxes, np.zeros((1, 2), np.float32))
-        background.fit_to_foreground(box, 0)
-        [observation] = observe(background, [box], [0])
-        track = Track(observation, 0, 0, is_pedestrian=False)
-        match_by_likelihood([track], [observation])
-        track.update_filter(observation, 0, None)
+        for step in range(12):
+            luma = np.zeros((64, 128), np.uint8)[:, :96]  # A decoder pads its rows.
+            luma[20:40, 4 * step : 4 * step + 12 * (step > 0)] = 200
+            scene.update(scene.plan(luma, step / 10), Detections())
+        assert scene._view
+        background, boxes = scene._view.background, scene.occupied()
+        background.propose(np.array([[8, 10, 0, 64]], np.float32), 1, boxes)
+        background.moving_extent((0.0, 0.0, 8.0, 8.0))

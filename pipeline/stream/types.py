@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, NotRequired, Self
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
@@ -80,16 +80,10 @@ class SearchPlan(NamedTuple):
     """Objects to recognise, cut from earlier frames."""
     network: int | None = None
     """The key of the neural network's regions, if it has any."""
-    urgent: bool = False
-    """The network is asked about something new, and not just to check what is known."""
 
     @property
     def idle(self) -> bool:
         return not self.regions and not self.crops
-
-    def without_network(self) -> "SearchPlan":
-        regions = {model: rows for model, rows in self.regions.items() if model != self.network}
-        return self._replace(regions=regions, network=None, urgent=False)
 
 
 class ObjectChange(NamedTuple):
@@ -112,13 +106,3 @@ class FrameResult:
     detections: Sequence[TrackedDetection] = ()
     changes: Sequence[ObjectChange] = ()
     best_shots: Sequence[BestShot] = ()
-
-    @classmethod
-    def join(cls, results: Sequence[Self]) -> Self:
-        if len(results) == 1:
-            return results[0]
-        return cls(
-            [each for result in results for each in result.detections],
-            [each for result in results for each in result.changes],
-            [each for result in results for each in result.best_shots],
-        )

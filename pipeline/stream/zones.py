@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Literal
 
 import cv2
@@ -59,29 +60,31 @@ class ZoneGeometry:
         return min(max(x, 1), self._width - 1), min(max(y, 1), self._height - 1)
 
 
+@dataclass(slots=True)
 class ZoneState:
     """The zones that one object is in, and its side of each line."""
 
-    def __init__(self) -> None:
-        self.zones: list[str] = []
-        self.dwell: dict[str, float] = {}
-        """Seconds in each zone that it has visited."""
-        self._arrived_at: dict[str, float] = {}
-        self._counted_until: dict[str, float] = {}
-        """For each zone that it is in, the time up to which `dwell` counts."""
-        self._last_clear: dict[str, Position] = {}
-        """For each line, the last position that was clearly on one side of it."""
-        self._geometry: ZoneGeometry | None = None
+    zones: list[str] = field(default_factory=list)
+    dwell: dict[str, float] = field(default_factory=dict)
+    """Seconds in each zone that it has visited."""
+    _arrived_at: dict[str, float] = field(default_factory=dict)
+    _counted_until: dict[str, float] = field(default_factory=dict)
+    """For each zone that it is in, the time up to which `dwell` counts."""
+    _last_clear: dict[str, tuple[list[list[float]], Position]] = field(default_factory=dict)
+    """For each line, its ends, and the last position that was clearly on one side of it."""
 
     def update(
-        self, geometry: ZoneGeometry, box: Box, label: str, time: float, stationary: bool = False
+        self,
+        geometry: ZoneGeometry,
+        box: Box,
+        label: str,
+        time: float,
+        stationary: bool = False,
+        error: float = 0,
     ) -> list[LineCrossing]:
-        """Move the object to `box`. Returns the lines that it crossed."""
-        if geometry is not self._geometry:
-            self._geometry = geometry
-            self._last_clear.clear()
+        """Move the object to `box`. Returns the lines that it crossed. `error` bounds that of its edges."""
         point = geometry.anchor(box, label)
-        margin = (STATIONARY_HYSTERESIS if stationary else HYSTERESIS) * (box[3] - box[1])
+        margin = max((STATIONARY_HYSTERESIS if stationary else HYSTERESIS) * (box[3] - box[1]), error)
         zones = [name for name, zone in geometry.settings.zones.items() if zone.applies_to(label)]
         for name in zones:
             self._update_zone(geometry, name, point, margin, time)
@@ -118,10 +121,12 @@ class ZoneState:
     ) -> Literal["in", "out"] | None:
         start, end = geometry.segments[name]
         side = math.copysign(1, _signed_distance(start, end, point))
-        before = self._last_clear.setdefault(name, point)
+        ends, before = self._last_clear.setdefault(name, ([start, end], point))
+        if ends != [start, end]:  # The line has been moved, or the frame's size has changed.
+            ends, before = self._last_clear[name] = [start, end], point
         if not geometry.is_clear(lambda each: side * _signed_distance(start, end, each), point, margin):
             return None
-        self._last_clear[name] = point
+        self._last_clear[name] = ends, point
         if side * _signed_distance(start, end, before) >= 0:
             return None
         if _signed_distance(before, point, start) * _signed_distance(before, point, end) > 0:

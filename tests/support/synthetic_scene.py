@@ -12,7 +12,6 @@ from sightd.models.network.model import COCO_CLASSES, NetworkModel
 from sightd.pipeline.detections import Detections
 from sightd.pipeline.stream.scene import Scene
 from sightd.pipeline.stream.settings import SceneSettings
-from sightd.pipeline.stream.types import FrameResult
 
 WIDTH, HEIGHT, ASPECT = 480, 270, 0.4
 STRONG, WEAK, FAINT = 0.99, 0.7, 0.2
@@ -108,7 +107,6 @@ class Simulation:
     camera: Callable = lambda time: (0, 0)
     """How far the camera has turned, in pixels."""
     jitter: float = 0.02
-    is_answered: Callable = lambda time: True
     source_scale: tuple = (1, 1)
 
     def __post_init__(self):
@@ -135,10 +133,7 @@ class Simulation:
                         cv2.circle(image, corner, (y2 - y1) // 8, each.shade + 45, cv2.FILLED)
         image = self.effect(image, time)
         plan = self.scene.plan(image, time, source_scale=self.source_scale)
-        if self.is_answered(time):
-            result = self.scene.update(plan, self._detect(seen, plan, time, len(image) / HEIGHT))
-        else:
-            result = FrameResult(changes=self.scene.drop(plan))
+        result = self.scene.update(plan, self._detect(seen, plan, time, len(image) / HEIGHT))
         self.plans.append(plan)
         self.results.append(result)
         self.changes += [(time, *change) for change in result.changes]

@@ -76,7 +76,7 @@ class CascadeBackend(Backend):
         if index not in (self._on_photos if regions is None else regions):
             return ()
         model = self._models[index]
-        shortest = model.smallest_size(self._min_size, height)
+        shortest = model.smallest_size(self._min_size or (None if regions is None else 1), height)
         window = model.cascade.window
         if min(width / window.columns, height / window.rows) < CELL * shortest / window.height:
             return ()

@@ -1,4 +1,4 @@
-"""Optimal assignment of detections to tracks. Each function returns tracks by the detection's row."""
+"""The optimal assignment of one search's measurements to tracks."""
 
 import math
 from collections.abc import Sequence
@@ -7,54 +7,35 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from sightd.pipeline.stream.geometry import Box, intersection_over_min, iou
-from sightd.pipeline.stream.tracking.affinity import affinities
-from sightd.pipeline.stream.tracking.observation import Observation
-from sightd.pipeline.stream.tracking.params import EVIDENCE, TRACKER
+from sightd.pipeline.stream.params import FILTER
+from sightd.pipeline.stream.tracking.kalman import Vector, log_likelihoods
 from sightd.pipeline.stream.tracking.track import Track
 
+_MAX_APPEARANCE_COST = 4
+"""Nats. Someone who turns round can look entirely different."""
 
-def match_by_likelihood(tracks: Sequence[Track], observations: Sequence[Observation]) -> dict[int, Track]:
-    """For a cascade's detections, whose errors the Kalman filter models."""
-    if not tracks or not observations:
+
+def associate(
+    tracks: Sequence[Track],
+    boxes: Vector,
+    deviations: Vector,
+    is_cut: NDArray[np.bool_],
+    appearances: NDArray[np.float32],
+    strengths: Sequence[float],
+) -> dict[int, Track]:
+    """The track of each row that has one: by position, appearance, and how probable both are."""
+    if not tracks:
         return {}
-    affinity = affinities(
-        np.array([_track_row(track) for track in tracks], np.float32),
-        np.array([track.appearance for track in tracks]),
-        np.array([_detection_row(each) for each in observations], np.float32),
-        np.array([each.appearance for each in observations]),
+    affinity = np.array(
+        [
+            log_likelihoods(each.filter.state, each.filter.covariance, boxes, deviations, is_cut)
+            for each in tracks
+        ]
     )
-    return _assign(tracks, affinity)
-
-
-def _track_row(track: Track) -> tuple[float, ...]:
-    term = TRACKER.match_base + TRACKER.confirmed_bonus * track.is_confirmed
-    return *track.filter.project(), term, float(track.last.foreground >= 2 * EVIDENCE.min_foreground)
-
-
-def _detection_row(observation: Observation) -> tuple[float, ...]:
-    is_usable = observation.evidence > TRACKER.min_match_evidence
-    term = min(observation.logit, EVIDENCE.strong) / 2 if is_usable else -math.inf
-    return *observation.box, term, float(observation.is_static_clutter)
-
-
-def match_by_overlap(tracks: Sequence[Track], boxes: Sequence[Box]) -> dict[int, Track]:
-    """For boxes of any shape. The overlap is the geometric mean of IoU and intersection over the smaller."""
-    if not tracks or not boxes:
-        return {}
-    affinity = np.zeros((len(tracks), len(boxes)), np.float32)
-    for index, track in enumerate(tracks):
-        min_overlap = TRACKER.min_parked_overlap if track.is_parked else TRACKER.min_overlap
-        for row, box in enumerate(boxes):
-            if overlap := iou(track.box, box):
-                overlap = math.sqrt(overlap * intersection_over_min(track.box, box))
-                affinity[index, row] = (overlap >= min_overlap) * (
-                    overlap + 0.2 * track.is_confirmed * (1 + track.is_cascade_tracked)
-                )
-    return _assign(tracks, affinity)
-
-
-def _assign(tracks: Sequence[Track], affinity: NDArray[np.float32]) -> dict[int, Track]:
-    indices, rows = linear_sum_assignment(affinity, maximize=True)
-    pairs = zip(indices.tolist(), rows.tolist(), strict=True)
-    return {row: tracks[index] for index, row in pairs if affinity.item(index, row) > 0}
+    differences = np.abs(np.array([track.appearance for track in tracks])[:, None] - appearances).sum(axis=2)
+    affinity -= np.minimum(differences / (appearances.shape[1] * FILTER.levels_per_nat), _MAX_APPEARANCE_COST)
+    is_in_gate = affinity > -FILTER.gate
+    priors = [FILTER.gate + 2 * track.is_object + math.log1p(10 * track.probability) for track in tracks]
+    affinity = (affinity + np.add.outer(priors, np.divide(strengths, 2))) * is_in_gate
+    pairs = zip(*(each.tolist() for each in linear_sum_assignment(affinity, maximize=True)), strict=True)
+    return {row: tracks[index] for index, row in pairs if is_in_gate.item(index, row)}

@@ -1,42 +1,57 @@
-"""What the cascades have said about one track."""
+"""What one detector has said about one track."""
 
 import math
+from dataclasses import dataclass
 
-from sightd.pipeline.stream.tracking.observation import Observation
-from sightd.pipeline.stream.tracking.params import EVIDENCE, TRACKER
+from sightd.pipeline.stream.params import EXISTENCE
+
+CASCADE_FLOOR = -6.0
+"""The least log-odds over a cascade's threshold that counts as a detection."""
+NETWORK_FLOOR = -3.0
+"""The least log-odds that a network reports."""
+_MIN_WEIGHT = 0.3
+"""Of a view of unchanged pixels. Its crop or window differs, so it still improves the mean."""
 
 
-class CascadeEvidence:
-    def __init__(self) -> None:
-        self.hits = 0
-        self.misses = 0
-        """Searches in a row that found nothing."""
-        self.logit = 0.0
-        self.foreground_bonus = 0.0
-        """This and `logit` are running averages."""
-        self.total = 0.0
-        """Their sum, integrated over time."""
-        self.seconds = 0.0
-        """The time that `total` is integrated over."""
-        self.has_stopped = False
-        """It moved and then stopped, and kept its silhouette. Foliage has one only while it moves."""
-        self.detected_at = -math.inf
-        self._accumulated_motion = 0.0
+@dataclass(slots=True)
+class Evidence:
+    """A strength is a detection's log-odds over the least that its detector reports, and 0 for a miss."""
 
-    def add(self, observation: Observation, time: float, motion_fraction: float | None) -> float:
-        """Returns the observation's weight in the running averages."""
-        step = min(time - self.detected_at, EVIDENCE.max_step_s) if self.hits else 0
-        self.hits += 1
-        weight = max(step / (step + EVIDENCE.time_constant_s), 1 / self.hits)
-        self.logit += weight * (observation.logit - self.logit)
-        self.foreground_bonus += weight * (observation.foreground_bonus - self.foreground_bonus)
-        evidence = min(observation.logit + observation.foreground_bonus, 2 * EVIDENCE.strong)
-        self.total += step / (1 + self.misses) * evidence
-        self.seconds += step / (1 + self.misses)
-        self.misses = 0
-        self.detected_at = time
-        if motion_fraction is not None:
-            self._accumulated_motion += step * motion_fraction
-            is_still = motion_fraction < TRACKER.stop_fraction * observation.foreground
-            self.has_stopped |= is_still and self._accumulated_motion > TRACKER.stop_motion
-        return weight
+    views: float = 0
+    total: float = 0
+    """The weight of the recent views, and their weighted strength."""
+    best: float = 0
+    last: float = 0
+    novel_hits: float = 0
+    """Detections, each counted by how much the pixels had changed since the view before."""
+    hits: int = 0
+    misses: int = 0
+    """In a row."""
+    viewed_at: float = -1e9
+    """On the track's clock of active seconds."""
+    height: float = 0
+    """Of the last detection, in the detector's own box."""
+
+    @property
+    def mean(self) -> float:
+        """Shrunk towards a miss while there are few views."""
+        return self.total / (self.views + 0.5)
+
+    @property
+    def log_hits(self) -> float:
+        return math.log1p(min(self.novel_hits, EXISTENCE.memory_views))
+
+    def add(self, strength: float, active_s: float, visibility: float = 1) -> None:
+        """`visibility` is how well the detector could have seen the track, from 0 to 1."""
+        novelty = min((active_s - self.viewed_at) / EXISTENCE.novelty_s, 1)
+        weight = visibility * max(novelty, _MIN_WEIGHT)
+        kept = 1 - weight / EXISTENCE.memory_views
+        self.views = kept * self.views + weight
+        self.total = kept * self.total + weight * strength
+        self.last += visibility * (strength - self.last)
+        self.best = max(self.best, strength)
+        self.viewed_at = active_s
+        if strength:
+            self.novel_hits += novelty
+            self.hits += 1
+        self.misses = 0 if strength else self.misses + 1

@@ -1,143 +1,211 @@
-"""A constant-velocity Kalman filter for a box."""
+"""A Kalman filter for a box.
+
+The state is the four edges, the velocity, and the rate of growth. Edges are measured one by one, so that a
+detection can be sure of some and not of others.
+"""
 
 import math
-from dataclasses import dataclass
 
-from sightd.pipeline.stream.geometry import Box
-from sightd.pipeline.stream.tracking.params import KALMAN
+import numpy as np
+from numpy.typing import NDArray
 
+from sightd.pipeline.simd.jit import inlined, kernel
+from sightd.pipeline.stream.geometry import Box, size
+from sightd.pipeline.stream.params import FILTER
 
-@dataclass(slots=True)
-class _Axis:
-    """The filter of one coordinate and its rate."""
+Vector = NDArray[np.float64]
 
-    value: float
-    variance: float
-    rate_variance: float
-    rate: float = 0
-    covariance: float = 0
-
-    def predict(self, seconds: float, process_noise: float) -> None:
-        noise = process_noise * process_noise * seconds
-        self.value += self.rate * seconds
-        self.variance += seconds * (2 * self.covariance + seconds * (self.rate_variance + noise / 3))
-        self.covariance += seconds * (self.rate_variance + noise / 2)
-        self.rate_variance += noise
-
-    def update(self, measured: float, measurement_noise: float) -> None:
-        innovation = measured - self.value
-        innovation_variance = self.variance + measurement_noise * measurement_noise
-        gain = self.variance / innovation_variance
-        rate_gain = self.covariance / innovation_variance
-        self.value += gain * innovation
-        self.rate += rate_gain * innovation
-        self.rate_variance -= rate_gain * self.covariance
-        self.variance *= 1 - gain
-        self.covariance *= 1 - gain
-
-    def update_rate(self, rate: float, gain: float, position_noise: float) -> None:
-        self.rate += gain * (rate - self.rate)
-        self._limit_variance(position_noise)
-
-    def stop(self, measurement_noise: float) -> None:
-        self.rate = 0
-        self._limit_variance(measurement_noise)
-
-    def _limit_variance(self, measurement_noise: float) -> None:
-        self.covariance = 0
-        self.variance = min(self.variance, measurement_noise**2)
-        self.rate_variance = min(self.rate_variance, 100 * measurement_noise**2)
+X1, Y1, X2, Y2, VX, VY, GROWTH = range(7)
+STATES = 7
+_DEGREES_OF_FREEDOM = 4
+"""Of Student's t, whose heavy tails allow one edge to be far off."""
+_MAX_DEVIATIONS = 3
+OUTLIER_WIDENING = 4.0
+"""On the error of a box of another pose, and of an edge that is cut."""
+_MIN_SIDE = 2.0
 
 
-class KalmanBoxFilter:
-    """Filters the centre, and the inverse of the height, which is proportional to the object's distance."""
+class BoxFilter:
+    __slots__ = "box", "covariance", "state"
 
-    __slots__ = ("_aspect", "_depth", "_min_depth", "_sqrt_area", "_x", "_y", "box", "height")
-
-    def __init__(self, box: Box) -> None:
-        x1, y1, x2, y2 = self.box = box
-        self.height = height = y2 - y1
-        self._aspect = (x2 - x1) / height
-        self._min_depth = 0.5 / height
-        self._sqrt_area = size = height * math.sqrt(self._aspect)
-        x_noise, y_noise, size_noise = KALMAN.measurement_noise
-        x_speed, y_speed, size_speed = KALMAN.initial_speed
-        self._x = _Axis((x1 + x2) / 2, (x_noise * size) ** 2, (x_speed * size) ** 2)
-        self._y = _Axis((y1 + y2) / 2, (y_noise * size) ** 2, (y_speed * size) ** 2)
-        self._depth = _Axis(1 / height, (size_noise / height) ** 2, (size_speed / height) ** 2)
+    def __init__(self, box: Box, deviations: Vector | float = 0) -> None:
+        self.box = box
+        self.state = np.array([*box, 0, 0, 0], np.float64)
+        initial = np.empty(STATES)
+        initial[:VX], initial[VX:GROWTH] = deviations, FILTER.initial_speed * size(box)
+        initial[GROWTH] = 2 * FILTER.growth
+        self.covariance = np.diag(initial**2)
 
     @property
     def velocity(self) -> tuple[float, float]:
         """Pixels per second."""
-        return self._x.rate, self._y.rate
+        return self.state.item(VX), self.state.item(VY)
 
     @property
-    def approach_rate(self) -> float:
-        """The fraction of its distance that the object closes per second: one over the time to contact."""
-        return -self._depth.rate * self.height
+    def growth(self) -> float:
+        """The fraction by which it grows per second: one over the time to contact."""
+        return self.state.item(GROWTH)
 
-    def project(self) -> tuple[float, float, float, float, float, float]:
-        """The expected centre and height of the next detection, and their standard deviations."""
-        x_noise, y_noise, size_noise = KALMAN.measurement_noise
-        return (
-            self._x.value,
-            self._y.value,
-            self.height,
-            math.sqrt(self._x.variance + (x_noise * self._sqrt_area) ** 2),
-            math.sqrt(self._y.variance + (y_noise * self._sqrt_area) ** 2),
-            self.height * math.sqrt(self._depth.variance * self.height**2 + size_noise**2),
+    @property
+    def deviations(self) -> tuple[float, float]:
+        """Of an edge's x and y, in pixels."""
+        x1, y1, x2, y2, *_ = self.covariance.diagonal().tolist()
+        return math.sqrt((x1 + x2) / 2), math.sqrt((y1 + y2) / 2)
+
+    def predict(self, seconds: float, mobility: float = 1, flexibility: float = 1) -> None:
+        """`mobility` scales all of the process noise, and `flexibility` that of the shape."""
+        noise = (
+            FILTER.acceleration * mobility,
+            FILTER.growth * mobility,
+            FILTER.deformation * mobility * flexibility,
         )
+        self.box = _predict(self.state, self.covariance, seconds, *noise)
 
-    def predict(self, seconds: float) -> None:
-        x_noise, y_noise, size_noise = KALMAN.process_noise
-        self._x.predict(seconds, x_noise * self._sqrt_area)
-        self._y.predict(seconds, y_noise * self._sqrt_area)
-        self._depth.predict(seconds, size_noise / self.height)
-        self._update_box()
+    def update(self, box: Vector, deviations: Vector, is_cut: NDArray[np.bool_], trust: float) -> None:
+        """`trust` is the share of a large error that is the filter's fault, and not the measurement's."""
+        self.box = _update_edges(self.state, self.covariance, box, deviations, is_cut, trust)
 
-    def update(self, box: Box, noise_scale: float) -> None:
-        """Correct the state with a detection whose errors are `noise_scale` times the usual."""
-        x1, y1, x2, y2 = box
-        x_noise, y_noise, size_noise = KALMAN.measurement_noise
-        self._x.update((x1 + x2) / 2, noise_scale * x_noise * self._sqrt_area)
-        self._y.update((y1 + y2) / 2, noise_scale * y_noise * self._sqrt_area)
-        self._depth.update(1 / (y2 - y1), noise_scale * size_noise / self.height)
-        self._min_depth = 0.5 / (y2 - y1)
-        self._aspect += 0.3 * ((x2 - x1) / (y2 - y1) - self._aspect)
-        self._update_box()
-
-    def set_box(self, box: Box) -> None:
-        """Replace the box with one that was found by other means, and keep the velocity."""
-        x1, y1, x2, y2 = box
-        self._x.value, self._y.value, self._depth.value = (x1 + x2) / 2, (y1 + y2) / 2, 1 / (y2 - y1)
-        self._min_depth = 0.5 / (y2 - y1)
-        self._aspect = (x2 - x1) / (y2 - y1)
-        self._update_box()
-
-    def update_velocity(self, seconds: float, x_rate: float, y_rate: float, approach_rate: float) -> None:
-        """Correct the velocity with optical flow, which also bounds the uncertainty."""
-        x_noise, y_noise, size_noise = KALMAN.measurement_noise
-        gain, scale_gain = (seconds / (seconds + constant) for constant in KALMAN.flow_time_constants_s)
-        self._x.update_rate(x_rate, gain, 2 * x_noise * self._sqrt_area)
-        self._y.update_rate(y_rate, gain, 2 * y_noise * self._sqrt_area)
-        self._depth.update_rate(-approach_rate / self.height, scale_gain, 2 * size_noise / self.height)
+    def update_velocity(self, rates: tuple[float, float, float], deviation: float) -> None:
+        """Take a measurement of the velocity and the growth. `deviation` is in sizes per second."""
+        self.box = _update_rates(self.state, self.covariance, rates, deviation)
 
     def stop(self) -> None:
-        """Set the velocity to zero: the object is known to be where it was."""
-        x_noise, y_noise, size_noise = KALMAN.measurement_noise
-        self._x.stop(x_noise * self._sqrt_area)
-        self._y.stop(y_noise * self._sqrt_area)
-        self._depth.stop(size_noise / self.height / 4)
+        self.state[VX:] = 0
 
-    def translate(self, dx: float, dy: float) -> None:
-        self._x.value += dx
-        self._y.value += dy
-        self._update_box()
+    def move_to(self, box: Box) -> None:
+        """Change the coordinates, which is not a motion of the object."""
+        self.state[:VX] = self.box = box
 
-    def _update_box(self) -> None:
-        # A long prediction must not take the distance to zero.
-        self._depth.value = max(self._depth.value, self._min_depth)
-        self.height = height = 1 / self._depth.value
-        self._sqrt_area = height * math.sqrt(self._aspect)
-        x, y, half_width = self._x.value, self._y.value, self._aspect * height / 2
-        self.box = x - half_width, y - height / 2, x + half_width, y + height / 2
+
+@inlined
+def _constrain(state: Vector) -> Box:
+    for low in range(2):
+        state[low + 2] = max(state[low + 2], state[low] + _MIN_SIDE)
+    return state[X1], state[Y1], state[X2], state[Y2]
+
+
+@inlined
+def _advance_rows(matrix: Vector, offsets: Box, seconds: float) -> None:
+    """Multiply by the transition matrix, which is nearly the identity."""
+    for edge in range(4):
+        for column in range(STATES):
+            matrix[edge, column] += seconds * (
+                matrix[VX + edge % 2, column] + offsets[edge] * matrix[GROWTH, column]
+            )
+
+
+@kernel
+def _predict(
+    state: Vector, covariance: Vector, seconds: float, acceleration: float, growth: float, deformation: float
+) -> Box:
+    """The rates change first, so that optical flow, which measures the last step, corrects the edges too."""
+    width, height = state[X2] - state[X1], state[Y2] - state[Y1]
+    scale = math.sqrt(width * height)
+    covariance[VX, VX] += (acceleration * scale) ** 2 * seconds
+    covariance[VY, VY] += (acceleration * scale) ** 2 * seconds / 2  # Perspective shortens vertical motion.
+    covariance[GROWTH, GROWTH] += growth**2 * seconds
+    offsets = -width / 2, -height / 2, width / 2, height / 2
+    for edge in range(4):
+        state[edge] += seconds * (state[VX + edge % 2] + offsets[edge] * state[GROWTH])
+    _advance_rows(covariance, offsets, seconds)
+    _advance_rows(covariance.T, offsets, seconds)
+    for edge in range(4):
+        covariance[edge, edge] += (deformation * scale) ** 2 * seconds
+    return _constrain(state)
+
+
+@inlined
+def _update(state: Vector, covariance: Vector, index: int, innovation: float, variance: float) -> None:
+    """The update for a measurement of one state."""
+    total = covariance[index, index] + variance
+    cross = covariance[index].copy()
+    for row in range(STATES):
+        gain = cross[row] / total
+        state[row] += gain * innovation
+        for column in range(STATES):
+            covariance[row, column] -= gain * cross[column]
+
+
+@inlined
+def _is_uninformative(edge: int, innovation: float, is_cut: bool) -> bool:
+    """A cut edge says only that the object reaches at least that far."""
+    return is_cut and (innovation > 0) == (edge < X2)
+
+
+@kernel
+def _update_edges(
+    state: Vector,
+    covariance: Vector,
+    box: Vector,
+    deviations: Vector,
+    is_cut: NDArray[np.bool_],
+    trust: float,
+) -> Box:
+    for edge in range(4):
+        innovation, variance = box[edge] - state[edge], deviations[edge] ** 2
+        if not _is_uninformative(edge, innovation, is_cut[edge]):
+            # An edge that is far off is a change of pose or an outlier, and must not become a velocity.
+            excess = max((innovation / _MAX_DEVIATIONS) ** 2 - covariance[edge, edge] - variance, 0)
+            covariance[edge, edge] += trust * excess
+            _update(state, covariance, edge, innovation, variance + (1 - trust) * excess)
+        if is_cut[edge]:
+            covariance[edge, edge] = max(covariance[edge, edge], OUTLIER_WIDENING**2 * variance)
+    return _constrain(state)
+
+
+@kernel
+def _update_rates(
+    state: Vector, covariance: Vector, rates: tuple[float, float, float], deviation: float
+) -> Box:
+    scale = math.sqrt((state[X2] - state[X1]) * (state[Y2] - state[Y1]))
+    deviations = deviation * scale, deviation * scale, 4 * deviation
+    for rate in range(3):
+        index, variance = VX + rate, deviations[rate] ** 2
+        innovation = rates[rate] - state[index]
+        # A match that is far off is of something else, such as a passing object.
+        variance = max(variance, (innovation / _MAX_DEVIATIONS) ** 2 - covariance[index, index])
+        _update(state, covariance, index, innovation, variance)
+    return _constrain(state)
+
+
+@inlined
+def _log_likelihood(
+    state: Vector,
+    covariance: Vector,
+    box: Vector,
+    deviations: Vector,
+    is_cut: NDArray[np.bool_],
+    widening: float,
+) -> float:
+    state, covariance, total = state.copy(), covariance.copy(), 0.0
+    for edge in range(4):
+        innovation, variance = box[edge] - state[edge], (widening * deviations[edge]) ** 2
+        if _is_uninformative(edge, innovation, is_cut[edge]):
+            total -= 1  # What an edge costs on average.
+            continue
+        spread = covariance[edge, edge] + variance
+        total -= (_DEGREES_OF_FREEDOM + 1) / 2 * math.log1p(innovation**2 / spread / _DEGREES_OF_FREEDOM)
+        total -= math.log(spread / deviations[edge] ** 2) / 2
+        _update(state, covariance, edge, innovation, variance)
+    return total
+
+
+@kernel
+def log_likelihoods(
+    state: Vector,
+    covariance: Vector,
+    boxes: Vector,
+    deviations: Vector,
+    is_cut: NDArray[np.bool_],
+) -> Vector:
+    """Of each of the boxes, (n, 4), relative to a box that a filter with no uncertainty predicted exactly.
+
+    A box that overlaps the prediction may also be of another pose or another part, with far larger errors.
+    """
+    out = np.empty(len(boxes))
+    for row, box in enumerate(boxes):
+        out[row] = _log_likelihood(state, covariance, box, deviations[row], is_cut[row], 1.0)
+        if state[X1] < (box[X1] + box[X2]) / 2 < state[X2] and state[Y1] < box[Y2] and box[Y1] < state[Y2]:
+            outlier = _log_likelihood(state, covariance, box, deviations[row], is_cut[row], OUTLIER_WIDENING)
+            out[row] = max(out[row], outlier)
+    return out

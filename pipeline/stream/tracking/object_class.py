@@ -1,14 +1,14 @@
-"""The models and labels of one class of object, and their scores as evidence."""
+"""The models and labels of one class of object."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from sightd.models.model import Model
-from sightd.pipeline.stream.labels import class_of
-from sightd.pipeline.stream.settings import SceneSettings
+from sightd.pipeline.stream.labels import class_of, traits_of
 
-EPSILON = 1e-5
+Kind = Literal["cascade", "person_network", "network", "motion", "static"]
+"""Which evidence there is for a class. `static` is a cascade of things that don't move by themselves."""
 
 
 @dataclass
@@ -16,45 +16,41 @@ class ObjectClass:
     """One label, or the labels that a network confuses. Its objects are tracked together."""
 
     name: str
-    settings: SceneSettings
     models: dict[int, Model] = field(default_factory=dict)
     """By their index in the detector."""
     labels: list[str] = field(default_factory=list)
 
     @property
-    def network(self) -> Model | None:
-        return next((model for model in self.models.values() if model.role == "network"), None)
-
-    @property
     def main_model(self) -> Model:
         return next(iter(self.models.values()))
 
-    def threshold_logit(self, label: str, model: Model) -> float:
-        return logit(self.settings.threshold_for(label) or model.threshold)
+    @property
+    def is_pedestrian(self) -> bool:
+        return traits_of(self.name).is_pedestrian
 
-    def is_reported(self, score: float, label: str, model: Model) -> bool:
-        """Whether a detection that belongs to no object is shown."""
-        threshold = self.settings.threshold_for(label)
-        return score >= (model.threshold if threshold is None else threshold)
+    @property
+    def uses_network(self) -> bool:
+        return any(model.role == "network" for model in self.models.values())
+
+    @property
+    def kind(self) -> Kind:
+        if self.main_model.role == "motion":
+            return "motion"
+        if self.uses_network:
+            has_cascade = any(model.role == "object" for model in self.models.values())
+            return "person_network" if self.is_pedestrian or has_cascade else "network"
+        return "cascade" if any(model.is_mobile for model in self.models.values()) else "static"
 
 
-def group_by_class(models: Sequence[Model], settings: SceneSettings) -> dict[str, ObjectClass]:
+def group_by_class(models: Sequence[Model]) -> dict[str, ObjectClass]:
     """`motion` comes last, since it reports what the others leave."""
     network_labels = {label for model in models if model.role == "network" for label in model.labels}
     classes: dict[str, ObjectClass] = {}
     for index, model in sorted(enumerate(models), key=lambda each: each[1].role == "motion"):
         for label in model.labels:
             name = class_of(label) if label in network_labels else label
-            object_class = classes.setdefault(name, ObjectClass(name, settings))
+            object_class = classes.setdefault(name, ObjectClass(name))
             object_class.models[index] = model
             if label not in object_class.labels:
                 object_class.labels.append(label)
     return classes
-
-
-def logit(score: float) -> float:
-    return math.log(max(score, EPSILON) / max(1 - score, EPSILON))
-
-
-def sigmoid(value: float) -> float:
-    return 1 / (1 + math.exp(-value))

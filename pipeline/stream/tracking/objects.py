@@ -1,12 +1,14 @@
-"""What subscribers are told about a confirmed track, and when."""
+"""What subscribers are told about an object, and when."""
 
 import math
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from sightd.pipeline.stream.geometry import Box, area, clipped, intersection
-from sightd.pipeline.stream.tracking.params import REPORT
+from sightd.pipeline.stream.params import EXISTENCE, REPORT
+from sightd.pipeline.stream.tracking.existence import logit
 from sightd.pipeline.stream.tracking.track import Track
 from sightd.pipeline.stream.types import BestShot, ObjectChange, ObjectState, SearchPlan, TrackedDetection
 from sightd.pipeline.stream.view import CameraView
@@ -16,130 +18,138 @@ if TYPE_CHECKING:
     from sightd.pipeline.recognition.recogniser import Appearance, Crop, TrackIdentity
 
 
+@dataclass(slots=True)
+class ObjectRecord:
+    """An object as it was last seen."""
+
+    id: int
+    label: str
+    first_stamp: float
+    last_stamp: float
+    box: Box
+    score: float = 0
+    top_score: float = 0
+    velocity: tuple[float, float] = 0, 0
+    is_stationary: bool = False
+    time_to_contact: float | None = None
+    distance: float | None = None
+    zone_state: ZoneState = field(default_factory=ZoneState)
+    recognition: dict[str, str | float | None] = field(default_factory=dict)
+    best_shot_quality: float = -1e9
+
+
 class TrackedObject:
-    def __init__(self, track: Track, label: str, view: CameraView, identity: "TrackIdentity | None") -> None:
-        assert track.id is not None
-        self.id = track.id
+    def __init__(self, record: ObjectRecord, track: Track) -> None:
+        self.record = record
         self.track = track
-        self.label = label
-        self.identity = identity
+        self.identity: TrackIdentity | None = None
         self.crop: Crop | None = None
         """Waiting to be recognised."""
-        self._view = view
-        self._zone_state = ZoneState()
-        self._threshold_logit = 0.0
-        self._top_score = 0.0
-        self._is_approaching = False
         self._was_renamed = False
-        self._distance: float | None = None
-        self._published: object = None
-        self._best_shot_quality = -math.inf
 
-    def update(
-        self, plan: SearchPlan, view: CameraView, label: str, threshold_logit: float
-    ) -> ObjectChange | None:
+    def set_identity(self, identity: "TrackIdentity | None") -> None:
+        self.identity, self.crop = identity, None
+        self.record.recognition = dict(identity.fields) if identity else {}
+
+    def update(self, plan: SearchPlan, view: CameraView, label: str) -> ObjectChange | None:
         """Follow the track. Returns an event if the object is new, or a change calls for one."""
-        track = self.track
-        self._view = view
-        self._threshold_logit = threshold_logit
-        if not track.is_present:
-            return None
-        self._was_renamed |= label != self.label
-        self.label = label
-        score = self._score()
-        self._top_score = max(self._top_score, score)
+        record, track = self.record, self.track
+        is_new, before = not record.top_score, self._published()
+        record.label, record.last_stamp, record.box, record.score = (
+            label,
+            plan.stamp,
+            track.box,
+            track.probability,
+        )
+        record.top_score = max(record.top_score, record.score)
+        record.is_stationary = track.is_stationary
+        record.velocity = (0, 0) if record.is_stationary else track.filter.velocity
+        record.time_to_contact = self._time_to_contact(view)
+        record.distance = view.distance(label, track.box[3] - track.box[1])
         crossed = []
-        if view.settings.zones or view.settings.lines or self._zone_state.zones:
-            if self._published is None:
-                self._zone_state.update(view.zones, track.first_box, self.label, track.created_at)
-            crossed = self._zone_state.update(
-                view.zones, track.box, self.label, plan.time, track.is_stationary
+        if view.settings.zones or view.settings.lines or record.zone_state.zones:
+            if is_new:
+                record.zone_state.update(view.zones, track.history.first_box, label, track.history.created_at)
+            crossed = record.zone_state.update(
+                view.zones, track.box, label, plan.time, record.is_stationary, max(track.filter.deviations)
             )
-        if plan.time - track.created_at > REPORT.min_approach_age_s and (
-            track.is_cascade_tracked or self._is_whole()
-        ):
-            start_rate, stop_rate = REPORT.approach_rates
-            min_rate = stop_rate if self._is_approaching else start_rate
-            self._is_approaching = track.filter.approach_rate > min_rate and not track.is_stationary
-        self._distance = view.distance(self.label, track.filter.height)
-        if self.identity and not self.crop and track.last_detected_at == plan.time:
-            self.crop = self.identity.request(plan.luma, plan.time, np.array(track.last.box), score)
-        before = self._published
-        self._published = track.is_stationary, self._is_approaching, self._zone_state.zones
-        if before == self._published and not crossed and not self._was_renamed:
+        if self.identity and not self.crop and track.history.detected_at == plan.time:
+            self.crop = self.identity.request(plan.luma, plan.time, np.array(track.box), record.score)
+        if not (is_new or crossed or self._was_renamed or before != self._published()):
             return None
         self._was_renamed = False
-        return ObjectChange("update" if before else "new", self.state() | {"crossed": crossed})
+        return ObjectChange("new" if is_new else "update", self.state(view) | {"crossed": crossed})
 
     def recognise(self, appearance: "Appearance") -> None:
         """Take the answer to `crop`."""
         if self.identity and self.crop:
-            self._was_renamed |= self.identity.update(appearance)
+            name = self.record.recognition.get("identity")
+            self.identity.update(appearance)
+            self.record.recognition = dict(self.identity.fields)
+            self._was_renamed |= self.record.recognition["identity"] != name
         self.crop = None
 
-    def best_shot(self, plan: SearchPlan) -> BestShot | None:
+    def best_shot(self, plan: SearchPlan, view: CameraView) -> BestShot | None:
         """This frame, if it shows the object clearly better than any before: surer, larger and whole."""
-        track = self.track
-        if track.last_detected_at != plan.time:
+        record, box = self.record, self.track.box
+        visible = intersection(box, (2, 2, view.width - 2, view.height - 2)) / area(box)
+        quality = logit(record.score) / 2 + 3 * math.log(box[3] - box[1]) + 10 * visible
+        is_first = record.best_shot_quality == ObjectRecord.__dataclass_fields__["best_shot_quality"].default
+        is_better = quality >= record.best_shot_quality + REPORT.best_shot_margin
+        if not is_first and not (is_better and self.track.history.detected_at == plan.time):
             return None
-        visible = intersection(track.box, (0, 0, self._view.width, self._view.height)) / area(track.box)
-        quality = track.last.logit / 2 + 3 * math.log(track.filter.height) + 10 * visible
-        if quality < self._best_shot_quality + REPORT.best_shot_margin:
-            return None
-        self._best_shot_quality = quality
-        return BestShot(self.id, self.label, track.box)
+        record.best_shot_quality = quality
+        return BestShot(record.id, record.label, box)
 
-    def end(self) -> ObjectChange:
-        return ObjectChange("end", self.state() | {"end_time": self.track.last_stamp})
+    def end(self, view: CameraView) -> ObjectChange:
+        return ObjectChange("end", self.state(view) | {"end_time": self.record.last_stamp})
 
-    def detection(self, occlusion: float) -> TrackedDetection:
-        """Its box on this frame, scored by how likely that box is to be right."""
-        track = self.track
-        left, _, right, _ = track.box
-        at_border = min(max(1 - 2 * min(left, self._view.width - right) / (right - left), 0), 2)
-        penalty = (
-            REPORT.missing_penalty_per_s * track.missing_s
-            + REPORT.undetected_penalty
-            * (not track.is_cascade_tracked and track.cascade_matched_at > -math.inf)
-            + REPORT.occlusion_penalty * occlusion
-            + REPORT.border_penalty * at_border
+    def detection(self, view: CameraView) -> TrackedDetection:
+        record = self.record
+        return cast(
+            TrackedDetection,
+            describe(record.label, record.score, record.box, view)
+            | record.recognition
+            | {"track": record.id},
         )
-        score = self._score(REPORT.last_detection_weight * (track.last.logit - track.logit) - penalty)
-        return cast(TrackedDetection, self._describe(track.box, score) | {"track": self.id})
 
-    def state(self) -> ObjectState:
-        track = self.track
-        velocity = np.multiply(track.filter.velocity, self._view.source_scale).tolist()
-        time_to_contact = round(1 / max(track.filter.approach_rate, min(REPORT.approach_rates)), 2)
+    def state(self, view: CameraView) -> ObjectState:
+        record = self.record
+        velocity = zip(record.velocity, view.source_scale, strict=True)
         state = {
-            "id": self.id,
-            **self._describe(track.observed_box, self._score()),
-            "top_score": round(self._top_score, 6),
-            "start_time": track.first_stamp,
+            "id": record.id,
+            **describe(record.label, record.score, record.box, view),
+            **record.recognition,
+            "top_score": round(record.top_score, 6),
+            "start_time": record.first_stamp,
             "end_time": None,
-            "velocity": [0.0 if track.is_stationary else round(rate, 1) for rate in velocity],
-            "stationary": track.is_stationary,
-            "zones": self._zone_state.zones,
-            "dwell": {zone: round(seconds, 2) for zone, seconds in self._zone_state.dwell.items()},
+            "velocity": [round(float(rate * scale), 1) for rate, scale in velocity],
+            "stationary": record.is_stationary,
+            "zones": record.zone_state.zones,
+            "dwell": {zone: round(seconds, 2) for zone, seconds in record.zone_state.dwell.items()},
             "crossed": [],
-            "approaching": self._is_approaching,
-            "time_to_contact": time_to_contact if self._is_approaching else None,
-            "distance": self._distance,
+            "approaching": record.time_to_contact is not None,
+            "time_to_contact": record.time_to_contact,
+            "distance": record.distance,
         }
         return cast(ObjectState, state)
 
-    def _is_whole(self) -> bool:
-        x1, y1, x2, y2 = self.track.box
-        return x1 > 1 and y1 > 1 and x2 < self._view.width - 1 and y2 < self._view.height - 1
+    def _published(self) -> object:
+        """What an `update` is sent for."""
+        record = self.record
+        return record.label, record.is_stationary, record.time_to_contact is None, record.zone_state.zones
 
-    def _score(self, adjustment: float = 0) -> float:
-        """The threshold's odds times 1 + exp(logit), so that no object scores under the threshold."""
-        bonus = min(max(self.track.cascade.foreground_bonus, 0), REPORT.max_foreground_bonus)
-        logit = self.track.logit + bonus + REPORT.confirmed_bonus + adjustment
-        return 1 / (1 + math.exp(-self._threshold_logit) / (1 + math.exp(logit)))
+    def _time_to_contact(self, view: CameraView) -> float | None:
+        track, current = self.track, self.record.time_to_contact
+        x1, y1, x2, y2 = track.box
+        if track.is_stationary or track.time - track.history.created_at < EXISTENCE.novelty_s:
+            return None
+        if min(x1, y1, view.width - x2, view.height - y2) < 1 and not track.history.cascade.last:
+            return current  # A box that the border cuts grows as the object enters.
+        limit_s = REPORT.max_time_to_contact_s * (1 if current is None else 2)
+        return round(1 / track.filter.growth, 2) if track.filter.growth > 1 / limit_s else None
 
-    def _describe(self, box: Box, score: float) -> dict[str, object]:
-        if not self.track.is_cascade_tracked:
-            box = clipped(box, self._view.width, self._view.height) or box
-        fields = {"label": self.label, "score": round(score, 6), "box": self._view.source_box(box)}
-        return fields | self.identity.fields if self.identity else fields
+
+def describe(label: str, score: float, box: Box, view: CameraView) -> dict[str, object]:
+    visible = clipped(box, view.width, view.height) or box
+    return {"label": label, "score": round(score, 6), "box": view.source_box(visible)}

@@ -1,94 +1,66 @@
-"""One class's tracks as what a frame reports: boxes, object events and best shots."""
+"""Tracks as what a frame reports: boxes, object events and best shots."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, cast
 
-from sightd.pipeline.stream.geometry import Box, occlusion
-from sightd.pipeline.stream.network.params import VERDICT
-from sightd.pipeline.stream.tracking.object_class import ObjectClass, sigmoid
-from sightd.pipeline.stream.tracking.objects import TrackedObject
-from sightd.pipeline.stream.tracking.params import REPORT
+from sightd.pipeline.stream.tracking.objects import ObjectRecord, TrackedObject, describe
 from sightd.pipeline.stream.tracking.track import Track
+from sightd.pipeline.stream.tracking.tracker import Tracker
 from sightd.pipeline.stream.types import FrameResult, ObjectChange, SearchPlan, TrackedDetection
 from sightd.pipeline.stream.view import CameraView
 
 if TYPE_CHECKING:
-    from sightd.pipeline.recognition.recogniser import Recogniser, TrackIdentity
+    from sightd.pipeline.recognition.recogniser import Recogniser
 
 
-class ObjectReporter:
+class Reporter:
     def __init__(self) -> None:
-        self.objects: dict[Track, TrackedObject] = {}
+        self.objects: dict[int, TrackedObject] = {}
         self._recogniser: Recogniser | None = None
-
-    def configure(self, object_class: ObjectClass, view: CameraView) -> None:
-        self._class = object_class
-        self._view = view
-        self._threshold_logits = {
-            label: object_class.threshold_logit(label, object_class.main_model)
-            for label in object_class.labels
-        }
 
     def set_recogniser(self, recogniser: "Recogniser | None") -> None:
         if recogniser is not self._recogniser:
             self._recogniser = recogniser
             for each in self.objects.values():
-                each.identity, each.crop = self._new_identity(each.label), None
+                each.set_identity(recogniser and recogniser.new_identity(each.record.label))
+
+    def add(self, record: ObjectRecord, track: Track) -> TrackedObject:
+        """A record from another scene keeps its recognised name until it is recognised again."""
+        tracked = self.objects[record.id] = TrackedObject(record, track)
+        recognition = record.recognition
+        tracked.set_identity(self._recogniser and self._recogniser.new_identity(record.label))
+        record.recognition = recognition or record.recognition
+        return tracked
 
     def report(
-        self, plan: SearchPlan, tracks: Sequence[Track], untracked: list[TrackedDetection]
+        self, plan: SearchPlan, view: CameraView, tracks: Sequence[tuple[Tracker, Track]]
     ) -> FrameResult:
-        changes, best_shots = self.end_all_but(tracks), []
-        for track in tracks:
-            if not track.is_confirmed:
+        detections, best_shots = [], []
+        changes = self.end_all_but((track for _, track in tracks), view)
+        for tracker, track in tracks:
+            if track.id is None:
+                label = tracker.label_of(track)
+                threshold = view.settings.threshold_for(label)
+                least = tracker.object_class.main_model.threshold if threshold is None else threshold
+                if track.probability >= least and track.history.cascade.hits:
+                    detections.append(
+                        cast(TrackedDetection, describe(label, track.probability, track.box, view))
+                    )
                 continue
-            label = self._label_of(track)
-            if track not in self.objects:
-                self.objects[track] = TrackedObject(track, label, self._view, self._new_identity(label))
-            if change := self.objects[track].update(plan, self._view, label, self._threshold_logits[label]):
-                changes.append(change)
-            if best_shot := self.objects[track].best_shot(plan):
-                best_shots.append(best_shot)
-        shown = [track for track in self.objects if track.is_present or self._is_coasting(track)]
-        occlusions = occlusion([track.box for track in shown])
-        detections = [
-            self.objects[track].detection(each) for track, each in zip(shown, occlusions, strict=True)
-        ]
-        return FrameResult(detections + self._between_searches(tracks) + untracked, changes, best_shots)
+            tracked = self.objects.get(track.id)
+            label = tracker.label_of(track, tracked and tracked.record.label)
+            if not tracked:
+                record = ObjectRecord(track.id, label, track.history.first_stamp, plan.stamp, track.box)
+                tracked = self.add(record, track)
+            tracked.track = track
+            if track.probability >= tracker.show_probability(label) or not tracked.record.top_score:
+                if change := tracked.update(plan, view, label):
+                    changes.append(change)
+                if best_shot := tracked.best_shot(plan, view):
+                    best_shots.append(best_shot)
+                detections.append(tracked.detection(view))
+        return FrameResult(detections, changes, best_shots)
 
-    def end_all_but(self, tracks: Sequence[Track]) -> list[ObjectChange]:
-        alive = set(tracks)
-        return [self.objects.pop(track).end() for track in list(self.objects) if track not in alive]
-
-    def untracked(self, box: Box, label: str, score: float) -> TrackedDetection:
-        return TrackedDetection(label=label, score=round(score, 6), box=self._view.source_box(box))
-
-    def _label_of(self, track: Track) -> str:
-        """The label with most votes among those that the user asked for."""
-        labels = self._class.labels
-        if len(labels) == 1:
-            return labels[0]
-        current = self.objects[track].label if track in self.objects else None
-        votes = track.verdicts.votes
-        return max(
-            labels, key=lambda label: votes[label] * (VERDICT.label_hysteresis if label == current else 1)
-        )
-
-    def _is_coasting(self, track: Track) -> bool:
-        has_filtered_velocity = track.time - track.cascade_matched_at <= track.missing_s + REPORT.coasting_s
-        limit_s = REPORT.coasting_s if has_filtered_velocity else REPORT.flow_coasting_s
-        return track.missing_s <= limit_s and 0 < track.box[0] < track.box[2] < self._view.width
-
-    def _between_searches(self, tracks: Sequence[Track]) -> list[TrackedDetection]:
-        """A cascade's tentative tracks that were not searched on this frame, whose boxes would flicker."""
-        detections = []
-        for track in tracks:
-            if not track.is_confirmed and track.is_cascade_tracked and track.last_detected_at < track.time:
-                label = self._label_of(track)
-                score = sigmoid(self._threshold_logits[label] + track.last.logit)
-                if self._class.is_reported(score, label, self._class.main_model):
-                    detections.append(self.untracked(track.box, label, score))
-        return detections
-
-    def _new_identity(self, label: str) -> "TrackIdentity | None":
-        return self._recogniser.new_identity(label) if self._recogniser else None
+    def end_all_but(self, tracks: Iterable[Track], view: CameraView) -> list[ObjectChange]:
+        alive = {track.id for track in tracks}
+        return [self.objects.pop(id_).end(view) for id_ in list(self.objects) if id_ not in alive]

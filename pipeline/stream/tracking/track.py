@@ -4,258 +4,237 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sightd.pipeline.detections import Boxes
 from sightd.pipeline.stream.geometry import (
     Box,
     centre,
-    displacement,
     from_centre,
-    interpolated,
+    movement,
     padded,
     scaled,
     size,
     translated,
 )
-from sightd.pipeline.stream.motion.background import Flow
-from sightd.pipeline.stream.network.evidence import NetworkEvidence
-from sightd.pipeline.stream.network.params import VERDICT
-from sightd.pipeline.stream.tracking.affinity import blend_appearance
-from sightd.pipeline.stream.tracking.evidence import CascadeEvidence
-from sightd.pipeline.stream.tracking.kalman import KalmanBoxFilter
-from sightd.pipeline.stream.tracking.observation import Observation
-from sightd.pipeline.stream.tracking.params import EVIDENCE, FLOW, TRACKER
+from sightd.pipeline.stream.motion.background import BackgroundModel
+from sightd.pipeline.stream.params import EXISTENCE, FILTER, REPORT
+from sightd.pipeline.stream.tracking.evidence import Evidence
+from sightd.pipeline.stream.tracking.history import History
+from sightd.pipeline.stream.tracking.kalman import BoxFilter, Vector
+from sightd.pipeline.stream.tracking.measurements import BODY_HEIGHT, Measurement, Source
+from sightd.pipeline.stream.tracking.overlaps import Overlaps
+from sightd.pipeline.stream.tracking.template import Match, Template
+
+_MIN_CHANGE, _FULL_CHANGE = 0.04, 0.15
+"""Fractions of a box that change between frames: more than noise, and as much as for a walker."""
+_WEAK_TRUST = 0.3
+_UNCUT = np.zeros(4, np.bool_)
 
 
 class Track:
-    """While a whole-object cascade finds it, a Kalman filter moves its box. Otherwise optical flow does.
-
-    Times ending in `_at` are on the stream's clock. Stamps are the times that events show.
-    """
-
-    def __init__(self, observation: Observation, time: float, stamp: float, is_pedestrian: bool) -> None:
-        self.is_pedestrian = is_pedestrian
+    def __init__(self, box_filter: BoxFilter, history: History, is_rigid: bool) -> None:
+        self.filter = box_filter
+        self.history = history
         self.id: int | None = None
-        """Set when the track is confirmed as an object."""
-        self.parent: Track | None = None
-        """An object of which this may be a second detection: its legs, or its whole body."""
-        self.cascade = CascadeEvidence()
-        self.verdicts = NetworkEvidence()
-        self.filter = KalmanBoxFilter(observation.box)
-        self.appearance = observation.appearance.copy()
-        self.last = observation
-        """The last detection."""
-        self.last_alive = observation
-        """The last detection, or the last box to which the flow carried it."""
-        self.first_box = self.previous_box = observation.box
-        self.part: Box | None = None
-        """Its head and shoulders, if they were detected, relative to the centre of its box."""
-        self.time = self.previous_time = self.created_at = time
-        self.searched_at = self.part_searched_at = self.last_detected_at = self.last_alive_at = time
-        self.first_stamp = self.last_stamp = stamp
-        self.misses = 0
-        """Searched frames in a row on which nothing showed it to be there."""
-        self.is_cascade_tracked = False
-        """The whole-object cascade found it on its last search."""
-        self.cascade_matched_at = -math.inf
-        self.has_flow = True
-        """Optical flow has followed it without a break since its last detection."""
-        self.has_changed = False
-        """Its pixels have changed since its last detection."""
-        self.steady_blobs = 0
-        """Blobs in a row that matched its box closely, if it is a track of `motion`."""
-        self.has_moved = False
-        self.flow_shift = 0.0, 0.0
-        self.flow_path = 0.0
-        """The net displacement by optical flow and the length of its path, in sizes of the box."""
-        self._rest_box = observation.box
-        self._at_rest_since = time if observation.foreground >= EVIDENCE.min_foreground else -math.inf
+        """Set when it becomes an object."""
+        self.probability = 0.0
+        self.overlaps = Overlaps()
+        self.appearance: NDArray[np.float32] = np.zeros(0, np.float32)
+        self.template = Template()
+        self.time = history.changed_at
+        self.is_rigid = is_rigid
+        self._max_stiffness_s = FILTER.max_stiffness_s / (1 if is_rigid else 10)
+
+    @classmethod
+    def start(cls, box: Box, deviations: Vector, time: float, stamp: float, is_rigid: bool) -> "Track":
+        return cls(
+            BoxFilter(box, deviations), History(box, box, stamp, time, time, time, time, time), is_rigid
+        )
 
     @property
     def box(self) -> Box:
         return self.filter.box
 
     @property
-    def observed_box(self) -> Box:
-        """Where it is or was last known to be; never a prediction."""
-        return self.box if self.is_present else self.last_alive.box
-
-    @property
-    def logit(self) -> float:
-        """The better of the cascades' and the network's evidence, relative to the threshold."""
-        cascade = self.cascade.logit if self.cascade.hits else -math.inf
-        if self.is_cascade_tracked or not self.verdicts.hits:
-            return cascade if self.cascade.hits else self.last.logit
-        return max(cascade, self.verdicts.mean)
-
-    @property
-    def is_confirmed(self) -> bool:
+    def is_object(self) -> bool:
         return self.id is not None
 
     @property
-    def is_present(self) -> bool:
-        return self.misses == 0
-
-    @property
-    def missing_s(self) -> float:
-        return self.time - self.last_alive_at if self.misses else 0
+    def rest_s(self) -> float:
+        return self.time - self.history.at_rest_since
 
     @property
     def is_stationary(self) -> bool:
-        return self.last_alive_at - self._at_rest_since >= TRACKER.stationary_after_s
+        history = self.history
+        was_found_still = not history.has_moved and history.active_s < 0.5 * self.rest_s
+        return was_found_still or self.rest_s >= REPORT.stationary_after_s
 
     @property
-    def at_rest_s(self) -> float:
-        return self.last_alive_at - max(self._at_rest_since, self.created_at)
+    def is_active(self) -> bool:
+        """Its pixels have changed lately."""
+        return self.time - self.history.changed_at < EXISTENCE.novelty_s
 
     @property
-    def is_parked(self) -> bool:
-        """It has been at rest for a while, and stays an object until the network sees that it has gone."""
-        may_park = self.is_confirmed and self.verdicts.hits > 0 and not self.is_pedestrian
-        return may_park and self.at_rest_s >= TRACKER.parked_after_s
+    def is_lost(self) -> bool:
+        """Neither a detector nor the template found it on the last frame that changed."""
+        return self.history.residual >= 1
 
     @property
-    def needs_flow(self) -> bool:
-        """A stationary track is searched rarely, so flow also has to notice when that one sets off."""
-        return not self.is_cascade_tracked or (self.is_stationary and self.is_confirmed)
+    def crowding(self) -> float:
+        """How much another object may be taken for it, from 0 to 1.
+
+        A cascade's precise boxes keep neighbours apart by themselves, so nothing else should then move it.
+        """
+        return self.overlaps.nearness if self.history.cascade.mean > 1 else self.overlaps.covered**2
 
     @property
-    def is_verified(self) -> bool:
-        """The network has found it where it is now."""
-        box = self.verdicts.box
-        return box is not None and displacement(box, self.box) < TRACKER.rest_distance
+    def is_hidden(self) -> bool:
+        """It was at rest, and now another object is in its place, so that a miss says nothing."""
+        return self.history.residual > 0.5 and self.overlaps.covered > 0.3 and self.is_stationary
 
     @property
-    def min_verdict(self) -> float:
-        """The network's average verdict that keeps it an object while it is stationary."""
-        return VERDICT.unmoved_doubt if self.is_pedestrian and not self.has_moved else VERDICT.doubt
+    def has_own_foreground(self) -> bool:
+        """The background must not learn its box. A ghost or a patch of light must be learned."""
+        return self.probability > EXISTENCE.show_probability and self.history.outline > 0.05
 
     @property
     def explains_motion(self) -> bool:
         """The foreground in its box is its own. That in a parked car's is something that passes it."""
-        is_believed = self.is_present and (self.is_confirmed or self.verdicts.mean > 0)
-        return is_believed and (self.is_pedestrian or (self.has_moved and not self.is_stationary))
+        is_credible = self.probability > EXISTENCE.show_probability and not self.is_lost
+        return is_credible and not (self.is_rigid and self.is_stationary)
 
     @property
-    def predicted_shift(self) -> tuple[float, float]:
-        x_rate, y_rate = self.filter.velocity
-        seconds = self.time - self.previous_time
-        return x_rate * seconds, y_rate * seconds
+    def undetected_s(self) -> float:
+        """In active seconds."""
+        return self.history.active_s - self.history.detected_active_s
 
-    def predict(self, time: float) -> None:
-        self.previous_box, self.previous_time = self.box, self.time
-        self.filter.predict(min(time - self.time, TRACKER.max_missing_s))
-        self.time = time
+    def evidence(self, source: Source) -> Evidence:
+        evidence: Evidence = getattr(self.history, source)
+        return evidence
 
-    def apply_flow(self, flow: Flow) -> None:
-        """Replace the prediction with the measured motion, unless the match is poor."""
-        limit = max(FLOW.max_residual, FLOW.max_relative_residual * flow.still_residual)
-        self.has_flow = flow.residual < (FLOW.max_parked_residual if self.is_parked else limit)
-        if not self.has_flow:
+    def window(self, source: Source) -> Box:
+        """The box in which a detector would find it."""
+        if source != "part":
+            return self.box
+        x1, y1, x2, y2 = self.box
+        height = self.history.part.height or max((y2 - y1) / BODY_HEIGHT, 0.6 * (x2 - x1))
+        return from_centre((x1 + x2) / 2, y1 + height / 2, height, height)
+
+    def follow(self, time: float, background: BackgroundModel) -> None:
+        """Predict its box on a new frame, and correct that with the optical flow."""
+        history, previous = self.history, self.box
+        seconds, self.time = min(time - self.time, EXISTENCE.max_missing_s), time
+        change = self.template.changed_fraction(background, previous)
+        history.active_s += seconds * min(max(change / _FULL_CHANGE, EXISTENCE.still_activity), 1)
+        if change > _MIN_CHANGE:
+            history.changed_at = time
+        elif not self.is_active and (not self.is_lost or self.is_stationary):
+            self.filter.stop()
             return
-        x1, y1, x2, y2 = self.previous_box
-        x, y = centre(self.previous_box)
-        self.filter.set_box(
-            from_centre(x + flow.dx, y + flow.dy, flow.scale * (x2 - x1), flow.scale * (y2 - y1))
-        )
-        seconds = self.time - self.previous_time
-        # The velocity that the filter has learned from a cascade is better than a few frames of flow.
-        weight = (
-            0.2
-            if self.time - self.cascade_matched_at < TRACKER.lost_after_s
-            and self.cascade.hits > TRACKER.min_hits
-            else 1
-        )
-        self.filter.update_velocity(
-            weight * seconds, flow.dx / seconds, flow.dy / seconds, (flow.scale - 1) / seconds
-        )
-        dx, dy = flow.dx / size(self.box), flow.dy / size(self.box)
-        self.flow_shift = self.flow_shift[0] + dx, self.flow_shift[1] + dy
-        self.flow_path += math.hypot(dx, dy)
-        self.has_moved |= math.hypot(*self.flow_shift) > TRACKER.moved_distance
+        stiffness_s = min(max(self.rest_s - REPORT.stationary_after_s, 0), self._max_stiffness_s)
+        # In a crowd, holding its course and its shape is what keeps a track on its own object.
+        freedom = 1 - self.crowding
+        flexibility = min(0.25 + self.undetected_s / EXISTENCE.novelty_s * freedom, 1.5) / (1 + freedom)
+        self.filter.predict(seconds, (1 + freedom) / (1 + stiffness_s), flexibility)
+        match = self.template.match(background, self.box, previous, 2 * max(self.filter.deviations))
+        history.residual = match.residual / FILTER.max_residual
+        rate = 0.0
+        if not self.is_lost:
+            self._add_flow(match, previous, seconds)
+            rate = (1 - self.overlaps.covered) * seconds / (seconds + FILTER.template_s + stiffness_s)
+        self.template.learn(background, self.box, rate)
         self._update_rest()
 
-    def update_filter(self, observation: Observation, stamp: float, motion_fraction: float | None) -> None:
-        """Take a detection of the whole-object cascade."""
-        if self.last is not observation:
-            self.filter.update(observation.box, noise_scale=1 if observation.logit > 0 else 1.5)
-        weight = self.cascade.add(observation, self.time, motion_fraction)
-        blend_appearance(self.appearance, observation.appearance, weight)
-        self.is_cascade_tracked = True
-        self.cascade_matched_at = self.searched_at = self.time
-        # Two models may disagree about the box of something that stands still.
-        is_comparable = not self.verdicts.hits or observation.foreground >= EVIDENCE.min_foreground
-        if is_comparable and not self.has_moved:
-            self.has_moved = displacement(self.first_box, self.box) > TRACKER.moved_distance
-        self._mark_detected(observation, stamp)
+    def correct(self, source: Source, box: Vector, deviations: Vector, is_cut: NDArray[np.bool_]) -> None:
+        """Update the filter with a detection.
 
-    def update_box(self, observation: Observation, stamp: float, gain: float) -> None:
-        """Take another kind of detection, whose errors the filter doesn't model."""
-        self.filter.set_box(interpolated(self.box, observation.box, gain))
-        self.appearance = observation.appearance.copy()
-        self._mark_detected(observation, stamp)
-
-    def keep_alive(self, stamp: float, observation: Observation | None = None) -> None:
-        """It is there, although undetected: at `observation`, or else unchanged where it was."""
-        if observation:
-            self.last_alive = observation
-            self._update_rest()
+        One that is far off is believed if the track has long gone undetected. A cascade's may be of a part,
+        and the network's may span two neighbours.
+        """
+        trust = (1 - self.crowding) * min(self.undetected_s / EXISTENCE.novelty_s, 1) ** 2
+        if source == "network":
+            self.filter.update(box, deviations * (1 + 2 * self.crowding), is_cut, trust)
         else:
-            self.filter.stop()
-        self.last_alive_at = self.time
-        self.misses = 0
-        self.last_stamp = stamp
+            self.filter.update(box, deviations, is_cut, trust * _WEAK_TRUST)
 
-    def take_over(self, other: "Track") -> None:
-        """Continue from the state of another track of the same object."""
-        self.filter = other.filter
-        self.appearance = other.appearance
-        self.is_cascade_tracked = other.is_cascade_tracked
-        self.cascade.misses = 0
-        self.part = other.part
-        self.cascade_matched_at = other.cascade_matched_at
-        self.verdicts.misses = 0
-        self.searched_at = other.searched_at
-        self._rest_box = other.box
-        self._mark_detected(other.last, other.last_stamp)
+    def add_hit(
+        self,
+        source: Source,
+        measurement: Measurement,
+        appearance: NDArray[np.float32],
+        background: BackgroundModel,
+    ) -> None:
+        history, evidence = self.history, self.evidence(source)
+        evidence.add(measurement.strength, history.active_s)
+        evidence.height = measurement.height
+        for label, score in measurement.votes.items():
+            history.votes[label] = history.votes.get(label, 0) + score
+        if len(self.appearance):
+            rate = max(min(self.undetected_s, 1), 1 / min(evidence.hits, 10)) * (1 - self.overlaps.covered)
+            appearance = self.appearance + np.float32(rate) * (appearance - self.appearance)
+        self.appearance = appearance
+        history.detected_by, history.detected_at = source, self.time
+        history.detected_active_s, history.residual = history.active_s, 0
+        self.template.learn(background, self.box)
+        self._update_rest()
 
-    def apply_camera_motion(self, dx: float, dy: float) -> None:
-        """Follow the image after the background was reset."""
-        self.filter.translate(dx, dy)
-        self.first_box = translated(self.first_box, dx, dy)
-        self._rest_box = translated(self._rest_box, dx, dy)
-        self.last, self.last_alive = (
-            each._replace(box=translated(each.box, dx, dy), foreground=0)
-            for each in (self.last, self.last_alive)
+    def add_silhouette(self, background: BackgroundModel) -> None:
+        """Measure the foreground in its box. That also corrects a lone track which no detector follows."""
+        history, now = self.history, background.silhouette(self.box)
+        history.foreground, history.surroundings, history.outline = now.inside, now.around, now.outline
+        rate = 1 if history.created_at == self.time else 0.25
+        history.mean_contrast += rate * (now.inside - now.around - history.mean_contrast)
+        is_alone = (
+            self.probability > EXISTENCE.end_probability and max(self.crowding, self.overlaps.covered) < 0.2
         )
+        is_moving = now.moving > 2 * _MIN_CHANGE and not (self.is_rigid and self.is_stationary)
+        if is_alone and is_moving and self.undetected_s > EXISTENCE.min_age_s:
+            extent = np.array(background.moving_extent(self.box))
+            deviation = FILTER.silhouette * size(self.box) / math.sqrt(4 * now.moving)
+            self.filter.update(extent, np.full(4, deviation), _UNCUT, _WEAK_TRUST)
 
-    def rescale(self, x_factor: float, y_factor: float) -> None:
-        """Follow a change of the frame's size."""
-        self.filter = KalmanBoxFilter(scaled(self.box, x_factor, y_factor))
-        self.previous_box = self.box
-        self.first_box = scaled(self.first_box, x_factor, y_factor)
-        self._rest_box = scaled(self._rest_box, x_factor, y_factor)
-        self.part = self.part and scaled(self.part, x_factor, y_factor)
-        self.last, self.last_alive = (
-            each._replace(box=scaled(each.box, x_factor, y_factor)) for each in (self.last, self.last_alive)
+    def resume(self, time: float, background: BackgroundModel) -> None:
+        """Go on at a frame with a new background, to which nothing that was learned can be matched."""
+        if not self.is_stationary:
+            self.filter.predict(min(time - self.time, EXISTENCE.max_missing_s))
+        self.time = time
+        self.template.learn(background, self.box)
+        [self.appearance] = background.appearances(boxes_of([self], padding=0))
+
+    def transform(self, dx: float, dy: float, x_factor: float = 1, y_factor: float = 1) -> None:
+        """Follow the image when the camera has moved, or the frame's size has changed."""
+        history = self.history
+        box, history.first_box, history.rest_box = (
+            translated(scaled(each, x_factor, y_factor), dx, dy)
+            for each in (self.box, history.first_box, history.rest_box)
         )
+        self.filter.move_to(box)
+        history.part.height *= y_factor
 
-    def _mark_detected(self, observation: Observation, stamp: float) -> None:
-        self.last = observation
-        self.last_detected_at = self.time
-        self.has_flow = True
-        self.has_changed = False
-        self.keep_alive(stamp, observation)
+    def _add_flow(self, match: Match, previous: Box, seconds: float) -> None:
+        history, scale = self.history, size(self.box)
+        (x, y), (old_x, old_y) = centre(self.box), centre(previous)
+        dx, dy, growth = x + match.dx - old_x, y + match.dy - old_y, match.scale * scale / size(previous) - 1
+        error = FILTER.flow * (0.1 + history.residual**2) * (1 + FILTER.crowd_factor * self.crowding)
+        self.filter.update_velocity((dx / seconds, dy / seconds, growth / seconds), error / seconds)
+        history.flow_x += dx / scale
+        history.flow_y += dy / scale
+        history.flow_path += math.hypot(dx, dy) / scale
+        history.speed += seconds / (seconds + 1) * (math.hypot(*self.filter.velocity) / scale - history.speed)
 
     def _update_rest(self) -> None:
-        if self.has_moved and self._at_rest_since == -math.inf:
-            self._at_rest_since = self.time
-        tolerance = TRACKER.rest_distance * (1 if self.is_stationary else 0.6)
-        if displacement(self._rest_box, self.box) > tolerance:
-            self._rest_box, self._at_rest_since = self.box, self.time
+        history = self.history
+        # Two detectors may disagree about the box of something whose pixels have not changed.
+        if (
+            history.changed_at > history.created_at
+            and self.is_active
+            and movement(history.rest_box, self.box) > REPORT.rest_distance
+        ):
+            history.rest_box, history.at_rest_since, history.has_moved = self.box, self.time, True
 
 
-def boxes_of(tracks: Iterable[Track], padding: float = 0.08) -> Boxes:
-    """Their boxes, padded by a fraction of their height to include limbs and the prediction's error."""
-    boxes = [padded(track.box, padding * track.filter.height) for track in tracks]
+def boxes_of(tracks: Iterable[Track], padding: float = 0.1) -> Boxes:
+    """Their boxes, padded by a fraction of their size to include limbs and the prediction's error."""
+    boxes = [padded(track.box, padding * size(track.box)) for track in tracks]
     return np.array(boxes, np.float32).reshape(-1, 4)

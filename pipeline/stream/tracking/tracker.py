@@ -1,245 +1,194 @@
-"""The tracks of one class of object: each frame's detections update, start, confirm and end them."""
+"""The tracks of one class of object: measurements update and start them, and their probability decides."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from sightd.pipeline.stream.geometry import (
-    Box,
     area,
-    centre,
     clipped,
-    displacement,
-    interpolated,
-    iou,
-    size,
-    translated,
+    intersection,
 )
-from sightd.pipeline.stream.network.answers import NetworkDetection
-from sightd.pipeline.stream.network.crops import Look
-from sightd.pipeline.stream.network.params import VERDICT
-from sightd.pipeline.stream.tracking import duplicates, parts, survival
-from sightd.pipeline.stream.tracking.association import match_by_likelihood, match_by_overlap
-from sightd.pipeline.stream.tracking.confirmation import ConfirmationRule
-from sightd.pipeline.stream.tracking.observation import Observation, observe
-from sightd.pipeline.stream.tracking.params import BLOB, EVIDENCE, FLOW, PART, TRACKER
-from sightd.pipeline.stream.tracking.track import Track, boxes_of
+from sightd.pipeline.stream.params import EXISTENCE, SEARCH
+from sightd.pipeline.stream.tracking.association import associate
+from sightd.pipeline.stream.tracking.existence import (
+    Features,
+    Weights,
+    existence_model,
+    features_of,
+)
+from sightd.pipeline.stream.tracking.identity import same_object
+from sightd.pipeline.stream.tracking.kalman import OUTLIER_WIDENING
+from sightd.pipeline.stream.tracking.measurements import Measurement, Search, in_pixels
+from sightd.pipeline.stream.tracking.object_class import ObjectClass
+from sightd.pipeline.stream.tracking.overlaps import overlaps_of
+from sightd.pipeline.stream.tracking.track import Track
 from sightd.pipeline.stream.types import SearchPlan
+from sightd.pipeline.stream.view import CameraView
+
+MAX_TRACKS = 256
+_START_PROBABILITIES = {
+    "cascade": EXISTENCE.cascade_start_probability,
+    "person_network": EXISTENCE.person_start_probability,
+}
 
 
 class Tracker:
-    """Call `apply_flow` on each frame. On one that was searched, then call `add_windows`, any other `add_`
-    methods in their order here, and `finish_frame`.
-    """
-
-    def __init__(self, tracks: list[Track], rule: ConfirmationRule, ids: Iterator[int]) -> None:
-        self.tracks = tracks
-        self.rule = rule
-        self._view = rule.view
-        self._background = rule.view.background
-        self._ids = ids
-
-    def apply_flow(self) -> None:
-        tracks = [track for track in self.tracks if track.has_flow and track.needs_flow]
-        if not tracks:
-            return
-        objects = [track for track in self.tracks if track.is_confirmed and track.is_present]
-        for track in tracks:
-            track.has_flow = not survival.flow_is_ambiguous(track, objects)
-        self._match_blocks(
-            [track for track in tracks if track.has_flow and not track.is_parked], is_rigid=False
-        )
-        # A parked car moves only as a whole. Otherwise passing traffic would carry its box away.
-        parked = [track for track in tracks if track.has_flow and track.is_parked]
-        self._match_blocks(
-            [track for track in parked if self._background.foreground_fraction(track.box)], is_rigid=True
-        )
-
-    def add_windows(
-        self, plan: SearchPlan, boxes: Sequence[Box], logits: Sequence[float]
-    ) -> dict[int, Track]:
-        """Take the detections of whole-object cascades. Returns their tracks, by row."""
-        observations = observe(self._background, boxes, logits)
-        matches = match_by_likelihood(self.tracks, observations)
-        for track in self.tracks:
-            if track.searched_at == plan.time:
-                track.is_cascade_tracked = False
-        for row, observation in enumerate(observations):
-            owner = matches.get(row)
-            if not owner and self.rule.starts_track(observation, plan.damaged):
-                owner = self._start(plan, observation)
-            if owner:
-                matches[row] = owner
-                owner.update_filter(observation, plan.stamp, self._motion_fraction(plan, owner, observation))
-        return matches
-
-    def add_parts(self, plan: SearchPlan, boxes: Sequence[Box], logits: Sequence[float]) -> None:
-        """Take the detections of the head-and-shoulders cascade, best first."""
-        for part in observe(self._background, boxes, logits):
-            around = [track for track in self.tracks if parts.is_inside(part.box, track.box)]
-            owners = [track for track in around if parts.is_top_of(part.box, track.box)]
-            track = max(owners, key=lambda each: (each.is_confirmed, iou(part.box, each.box)), default=None)
-            if track:
-                is_needed = not track.is_cascade_tracked and track.last_detected_at < plan.time
-                is_useful = is_needed and part.logit >= PART.min_match_logit
-                is_useful = is_useful and (
-                    part.logit > 0 or (track.is_present and not self._background.is_ghost(track.box))
-                )
-            else:
-                is_free = not any(each.is_confirmed for each in around)
-                is_useful = is_free and self.rule.starts_track(part, plan.damaged)
-            if is_useful and (box := parts.visible_body(part.box, self._background)):
-                [body] = observe(self._background, [box], [part.logit])
-                if track := track or self._start(plan, body):
-                    track.cascade.add(part, plan.time, self._motion_fraction(plan, track, part))
-                    track.update_box(body, plan.stamp, PART.box_gain)
-                    x, y = centre(track.box)
-                    track.part = translated(part.box, -x, -y)
-
-    def add_verdicts(
+    def __init__(
         self,
-        plan: SearchPlan,
-        looks: Sequence[Look],
-        detections: Sequence[NetworkDetection],
-        verdicts: Sequence[float],
+        object_class: ObjectClass,
+        view: CameraView,
+        weights: Weights,
+        ids: Iterator[int],
+        tracks: list[Track],
     ) -> None:
-        """Take the network's detections. A track that it was shown and did not find loses evidence."""
-        boxes = [each.box for each in detections]
-        matches = match_by_overlap(self.tracks, boxes)
-        self._add_misses(plan.time, looks, [track for track in self.tracks if track not in matches.values()])
-        for row, observation in enumerate(observe(self._background, boxes, verdicts)):
-            detection, track = detections[row], matches.get(row)
-            if not track and self._is_promising(observation, detection):
-                track = self._start(plan, observation)
-            if not track:
-                continue
-            track.verdicts.add_hit(plan.time, observation.logit, detection.box, detection.scores)
-            if not track.is_cascade_tracked and not survival.is_in_crowd(track, self.tracks):
-                is_partial = detection.is_truncated and area(detection.box) < area(track.box)
-                track.update_box(observation, plan.stamp, 0 if is_partial else TRACKER.box_gain)
+        self.object_class = object_class
+        self.tracks = tracks
+        """The most probable first."""
+        self.kind = object_class.kind
+        self._view = view
+        self._ids = ids
+        self._searched: set[Track] = set()
+        self._refreshed_at = -math.inf
+        self._is_rigid = not object_class.is_pedestrian
+        self._start_probability = _START_PROBABILITIES.get(self.kind, EXISTENCE.start_probability)
+        self._probability = existence_model(object_class, weights, view.width, view.height)
 
-    def add_blobs(self, plan: SearchPlan, boxes: Sequence[Box]) -> None:
-        """Take foreground that no other model explains."""
-        matches = match_by_overlap(self.tracks, boxes)
-        for row, observation in enumerate(observe(self._background, boxes, [0] * len(boxes))):
-            track = matches.get(row)
-            if not track:
-                self._start(plan, observation)
-            elif size(observation.box) < BLOB.max_growth * size(track.box):
-                is_steady = iou(observation.box, track.box) > BLOB.steady_iou
-                track.steady_blobs = track.steady_blobs + 1 if is_steady else 0
-                track.update_box(observation, plan.stamp, TRACKER.box_gain)
-
-    def finish_frame(self, plan: SearchPlan, is_marked: Callable[[Box], bool]) -> None:
-        """`is_marked` says whether a box shows something that the user marked wrong."""
-        self._update_undetected(plan)
+    def update(self, plan: SearchPlan, searches: Iterable[Search]) -> list[Track]:
+        """Take a frame's searches. Returns the tracks that they started and that were too weak to keep."""
+        for search in searches:
+            self._measure(plan, search)
+        if plan.time - self._refreshed_at > 2 * SEARCH.interval_s:
+            self._refreshed_at = plan.time
+            self._searched.update(track for track in self.tracks if track.is_active)
+        elif not self._searched:
+            return []
+        changed = [track for track in self.tracks if track in self._searched]
+        self._searched.clear()
+        self._update_probabilities(changed)
         for track in list(self.tracks):
-            if not track.is_confirmed and (track.last_detected_at == plan.time or track.verdicts.looks):
-                self._try_to_confirm(plan, track, is_marked)
-        for track in list(self.tracks):
-            if survival.is_refuted(track):
-                self._view.clutter.mark(track.box)
-                self.tracks.remove(track)
-            elif survival.has_ended(track, self._view.width, self._view.height):
-                self.tracks.remove(track)
+            if not track.is_object and self._is_due_to_start(track, plan):
+                self._start_object(track)
+        rejected = [track for track in self.tracks if self._has_ended(track)]
+        if rejected:
+            self.tracks[:] = [track for track in self.tracks if track not in rejected]
+        return [track for track in rejected if track.history.created_at == plan.time]
 
-    def _match_blocks(self, tracks: Sequence[Track], is_rigid: bool) -> None:
-        if tracks:
-            boxes = np.array([track.previous_box for track in tracks], np.float32)
-            guesses = np.array([track.predicted_shift for track in tracks], np.float32)
-            for track, flow in zip(tracks, self._background.flow(boxes, guesses, is_rigid), strict=True):
-                track.apply_flow(flow)
+    def features(self) -> list[Features]:
+        """Of each track, for fitting."""
+        return [features_of(track, self._view.width, self._view.height) for track in self.tracks]
 
-    def _add_misses(self, time: float, looks: Sequence[Look], tracks: Sequence[Track]) -> None:
-        for track in tracks:
-            box = clipped(track.box, self._view.width, self._view.height)
-            if box and any(look.shows(box) for look in looks):
-                track.verdicts.add_miss(time, survival.has_clear_view(track, self.tracks, self._background))
+    def label_of(self, track: Track, current: str | None = None) -> str:
+        """The label with most votes among those that the user asked for. The current one counts 1.5 times."""
+        labels, votes = self.object_class.labels, track.history.votes
+        if len(labels) == 1:
+            return labels[0]
+        return max(labels, key=lambda label: votes.get(label, 0) * (1.5 if label == current else 1))
 
-    def _is_promising(self, observation: Observation, detection: NetworkDetection) -> bool:
-        """Whether a detection of the network starts a track."""
-        if detection.is_truncated and any(iou(detection.box, track.box) for track in self.tracks):
-            return False  # It is probably a part of that one.
-        in_background = self._background.is_settled and observation.foreground < EVIDENCE.min_foreground
-        return observation.logit >= (VERDICT.min_mean / 2 if in_background else VERDICT.min_start)
+    def show_probability(self, label: str) -> float:
+        """The least with which an object's box is reported."""
+        return self._threshold(label, EXISTENCE.show_probability)
 
-    def _update_undetected(self, plan: SearchPlan) -> None:
-        tracks = [
-            track
-            for track in self.tracks
-            if track.last_detected_at < plan.time and not track.is_cascade_tracked
-        ]
-        boxes = [track.box for track in tracks] + [track.last_alive.box for track in tracks]
-        observations = observe(self._background, boxes, [track.last.logit for track in tracks] * 2)
-        for track, now, at_last_box in zip(tracks, observations, observations[len(tracks) :], strict=False):
-            if plan.time == (track.part_searched_at if track.part else track.searched_at):
-                track.cascade.misses += 1
-            track.has_changed = track.has_changed or survival.has_changed(track, now)
-            may_stand_still = track.is_confirmed or track.verdicts.hits
-            if track.is_parked or (may_stand_still and survival.is_unchanged(track, at_last_box)):
-                track.keep_alive(plan.stamp)
-            elif survival.is_carried_by_flow(track, now, self._background):
-                network_finds_it = (
-                    track.verdicts.hits > 0 and track.verdicts.found_at == track.verdicts.looked_at
+    def _threshold(self, label: str, default: float) -> float:
+        own = self._view.settings.threshold_for(label)
+        return own or (self.object_class.main_model.threshold if self.kind == "static" else default)
+
+    def _measure(self, plan: SearchPlan, search: Search) -> None:
+        view, known = self._view, list(self.tracks)
+        detected = self._add_hits(plan, search) if search.measurements else []
+        for track in known:
+            box = (
+                None if track in detected or track.is_hidden else clipped(track.box, view.width, view.height)
+            )
+            if box and (visibility := search.visibility(box, track.window(search.source))):
+                track.evidence(search.source).add(0, track.history.active_s, visibility)
+                self._searched.add(track)
+        self._searched.update(detected)
+        for track in self.tracks if search.animals else ():
+            track.history.animal = max(track.history.animal, search.animal_strength(track.box))
+
+    def _add_hits(self, plan: SearchPlan, search: Search) -> list[Track]:
+        """Each measurement continues a track or starts one. Returns those tracks."""
+        view, measurements = self._view, search.measurements
+        boxes, deviations = np.array([each.box for each in measurements], np.float64), in_pixels(measurements)
+        is_cut = np.array([each.is_cut for each in measurements])
+        appearances = view.background.appearances(boxes.astype(np.float32))
+        strengths = [each.strength for each in measurements]
+        matches = associate(self.tracks, boxes, deviations, is_cut, appearances, strengths)
+        for row, measurement in enumerate(measurements):
+            if track := matches.get(row):
+                track.correct(search.source, boxes[row], deviations[row], is_cut[row])
+            elif len(self.tracks) < MAX_TRACKS and not self._is_piece(measurement):
+                errors = np.where(is_cut[row], OUTLIER_WIDENING, 1) * deviations[row]
+                track = matches[row] = Track.start(
+                    measurement.box, errors, plan.time, plan.stamp, self._is_rigid
                 )
-                if track.is_confirmed and not network_finds_it and now.foreground > 2 * FLOW.min_foreground:
-                    survival.fit_to_foreground(track, plan.time - track.last_alive_at, self._background)
-                track.keep_alive(plan.stamp, now)
-            elif blob := self._blob_of(track):
-                track.filter.set_box(interpolated(track.box, blob, TRACKER.box_gain / 2))
-                track.has_flow = True
-                track.keep_alive(plan.stamp, now._replace(box=track.box))
+                track.history.clutter_s = view.clutter.seconds_at(track.box)
+                self.tracks.append(track)
             else:
-                track.misses += 1
-                track.has_flow = False
+                continue
+            track.add_hit(search.source, measurement, appearances[row], view.background)
+        return list(matches.values())
 
-    def _blob_of(self, track: Track) -> Box | None:
-        """The moving foreground that an object has become, if the flow has just lost it and it is alone."""
-        is_recent = track.misses <= 1 and track.time - track.last_detected_at <= FLOW.max_undetected_s
-        if not track.is_confirmed or not is_recent:
-            return None
-        others = [other for other in self.tracks if other.is_confirmed and other is not track]
-        is_crowded = any(displacement(track.box, other.box) < FLOW.crowd_distance for other in others)
-        if is_crowded and track.is_pedestrian:
-            return None
-        blobs = self._background.blobs(lambda: boxes_of(others), FLOW.size_range[0] * size(track.box))
-        blob = max(blobs, key=lambda blob: iou(blob, track.box), default=None)
-        if not blob or iou(blob, track.box) < TRACKER.min_overlap:
-            return None
-        is_moving = self._background.motion_fraction(blob) > FLOW.min_foreground
-        return blob if is_moving and not self._background.is_ghost(blob) else None
-
-    def _try_to_confirm(self, plan: SearchPlan, track: Track, is_marked: Callable[[Box], bool]) -> None:
-        """Confirm a tentative track, merge it into the object that it duplicates, or leave it."""
-        objects = [other for other in self.tracks if other.is_confirmed]
-        if track.is_cascade_tracked or track.parent:
-            duplicates.update_parent(track, objects)
-        if track.parent and duplicates.replaces_parent(track, track.parent):
-            self._merge(track, track.parent)
-            return
-        is_isolated = track.cascade.has_stopped and all(
-            displacement(track.box, other.observed_box) > TRACKER.neighbour_distance for other in objects
+    def _is_piece(self, measurement: Measurement) -> bool:
+        """Whether a crop has cut it from an object that has a track."""
+        box = measurement.box
+        return measurement.is_cropped and any(
+            intersection(box, each.box) > area(box) / 2 for each in self.tracks
         )
-        if not self.rule.confirms(track, plan.damaged, is_isolated):
-            return
-        if not duplicates.may_be_duplicate(track, objects) and not is_marked(track.last.box):
-            if predecessor := duplicates.predecessor(track, objects):
-                self._merge(track, predecessor)
-            else:
-                track.id = next(self._ids)
-                track.parent = None
 
-    def _merge(self, track: Track, into: Track) -> None:
-        into.take_over(track)
-        track.parent = into
-        self.tracks.remove(track)
+    def _update_probabilities(self, changed: Sequence[Track]) -> None:
+        background = self._view.background
+        if changed:
+            least = EXISTENCE.end_probability
+            rows = [
+                (*each.box, each.probability, each.is_object and each.probability > least)
+                for each in self.tracks
+            ]
+            for track, overlaps in zip(self.tracks, overlaps_of(rows), strict=True):
+                track.overlaps = overlaps
+        for track in changed:
+            # What has not changed since the background was reset is part of it, whatever it is.
+            if background.is_settled and track.history.changed_at > background.reset_at:
+                track.add_silhouette(background)
+            track.probability = self._probability(track)
+        for track in self.tracks:
+            if track.probability >= EXISTENCE.end_probability or track.is_hidden:
+                track.history.credible_at = track.time
+        # An object stays ahead of a duplicate that is only slightly better.
+        self.tracks.sort(key=lambda track: -track.probability - track.is_object / 4)
 
-    def _motion_fraction(self, plan: SearchPlan, track: Track, observation: Observation) -> float | None:
-        may_stop = not track.is_confirmed and observation.has_silhouette and not plan.damaged
-        return self._background.motion_fraction(observation.box) if may_stop else None
+    def _is_due_to_start(self, track: Track, plan: SearchPlan) -> bool:
+        history, labels = track.history, self.object_class.labels
+        if track.probability < self._threshold(self.label_of(track), self._start_probability):
+            return False
+        wanted_votes = sum(history.votes.get(label, 0) for label in labels)
+        return (
+            track.time - history.created_at > EXISTENCE.min_age_s
+            and wanted_votes >= EXISTENCE.min_vote_fraction * sum(history.votes.values())
+            and (history.has_moved or not plan.damaged)
+            and not self._view.is_marked(plan.luma, track.box, labels)
+        )
 
-    def _start(self, plan: SearchPlan, observation: Observation) -> Track | None:
-        if len(self.tracks) >= TRACKER.max_tracks:
-            return None
-        self.tracks.append(Track(observation, plan.time, plan.stamp, self.rule.is_pedestrian))
-        return self.tracks[-1]
+    def _start_object(self, track: Track) -> None:
+        """Unless it continues an object, whose place it then takes, or duplicates one."""
+        other = same_object(track, self.tracks)
+        if other is None:
+            track.id = next(self._ids)
+        elif other.probability < track.probability:
+            track.id = other.id
+            self.tracks.remove(other)
+
+    def _has_ended(self, track: Track) -> bool:
+        missing_s = track.time - track.history.credible_at
+        is_in_frame = (
+            intersection(track.box, (0, 0, self._view.width, self._view.height)) > area(track.box) / 4
+        )
+        if not is_in_frame:
+            return not track.is_object or track.time - track.history.detected_at > EXISTENCE.max_missing_s / 3
+        if track.is_object:
+            return missing_s > EXISTENCE.max_missing_s or track.undetected_s > EXISTENCE.max_undetected_s
+        least = min(EXISTENCE.min_probability, self._threshold(self.label_of(track), 1) / 2)
+        limit_s = EXISTENCE.max_missing_s / (1 if track.probability > EXISTENCE.end_probability else 3)
+        return track.probability < least or track.undetected_s > limit_s

@@ -77,23 +77,13 @@ def box_mean(integral: Integers, x1: float, y1: float, x2: float, y2: float) -> 
 
 
 @kernel
-def box_features(image: Bytes, foreground: Integers, boxes: Floats, cell: int) -> tuple[Floats, Floats]:
-    """For each box, a coarse grid of the grey levels of its middle, and two foreground fractions.
-
-    `foreground` is an integral image. The first row of fractions is of the boxes, and the second of a
-    ring around each.
-    """
+def appearances(image: Bytes, boxes: Floats, cell: int) -> Floats:
+    """For each box, a coarse grid of the grey levels of its middle."""
     rows, columns = image.shape
-    appearances = np.empty((len(boxes), APPEARANCE_LENGTH), np.float32)
-    fractions = np.empty((2, len(boxes)), np.float32)
+    out = np.empty((len(boxes), APPEARANCE_LENGTH), np.float32)
     for index in range(len(boxes)):
         box = _in_cells(boxes[index], cell)
         width, height = box[2] - box[0], box[3] - box[1]
-        ring = 0.2 * height
-        inside, area = _box_sum(foreground, box[0], box[1], box[2], box[3])
-        outer, outer_area = _box_sum(foreground, box[0] - ring, box[1] - ring, box[2] + ring, box[3] + ring)
-        fractions[0, index] = inside / area
-        fractions[1, index] = (outer - inside) / max(outer_area - area, 1)
         for part in range(APPEARANCE_LENGTH):
             total = 0
             for sample in range(4):
@@ -101,35 +91,5 @@ def box_features(image: Bytes, foreground: Integers, boxes: Floats, cell: int) -
                 v = (part // APPEARANCE_COLUMNS + 0.25 + 0.5 * (sample // 2)) / APPEARANCE_ROWS
                 x, y = box[0] + width * (0.2 + 0.6 * u), box[1] + height * (0.05 + 0.9 * v)
                 total += image[clip(y - 0.5, rows - 1), clip(x - 0.5, columns - 1)]
-            appearances[index, part] = total / 4
-    return appearances, fractions
-
-
-@inlined
-def _side_move(outside: float, inside: float) -> int:
-    """1 to move a side outwards and -1 inwards, given the foreground in a strip on each side of it."""
-    return -1 if inside < 0.08 else 1 if outside > 0.3 else 0
-
-
-@kernel
-def fit_box(foreground: Integers, box: Floats, step: float) -> None:
-    """Move each side of `box` by `step` of its size towards the edge of `foreground`, an integral image."""
-    x1, y1, x2, y2 = box[0], box[1], box[2], box[3]
-    size = np.sqrt((x2 - x1) * (y2 - y1))
-    strip, move = max(0.1 * size, 1.0), step * size
-    left = _side_move(
-        box_mean(foreground, x1 - strip, y1, x1, y2), box_mean(foreground, x1, y1, x1 + strip, y2)
-    )
-    top = _side_move(
-        box_mean(foreground, x1, y1 - strip, x2, y1), box_mean(foreground, x1, y1, x2, y1 + strip)
-    )
-    right = _side_move(
-        box_mean(foreground, x2, y1, x2 + strip, y2), box_mean(foreground, x2 - strip, y1, x2, y2)
-    )
-    bottom = _side_move(
-        box_mean(foreground, x1, y2, x2, y2 + strip), box_mean(foreground, x1, y2 - strip, x2, y2)
-    )
-    if x2 - x1 > 3 * move + 1:
-        box[0], box[2] = x1 - left * move, x2 + right * move
-    if y2 - y1 > 3 * move + 1:
-        box[1], box[3] = y1 - top * move, y2 + bottom * move
+            out[index, part] = total / 4
+    return out

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from sightd.pipeline.stream.geometry import Region
 from sightd.pipeline.stream.motion.background import BackgroundModel
-from sightd.pipeline.stream.motion.params import ROI
+from sightd.pipeline.stream.params import BACKGROUND, SEARCH
 
 BAND_RATIO = math.sqrt(2)
+_CHANGE = 6
+"""Grey levels."""
 
 
 @dataclass(slots=True)
@@ -31,44 +33,33 @@ class TileScan:
     def __init__(self, background: BackgroundModel, min_height: float, aspect: float, time: float) -> None:
         self._background = background
         self._tiles = _make_tiles(background, min_height, aspect)
-        self.unmasked_regions = np.array([tile.region for tile in self._tiles], np.float32).reshape(-1, 6)
+        self.unmasked_regions = [tile.region for tile in self._tiles]
         self._position = 0
         self._due_at = time
-        self._planned: _ScanTile | None = None
 
-    def next_region(self, time: float) -> Region | None:
-        """The tile that is due, if any. It stays due until `mark_searched`, since a plan may be dropped."""
-        self._planned = None
+    def next_regions(self, time: float) -> list[Region]:
+        """The tile that is due, if any."""
         if time < self._due_at or not self._tiles:
-            return None
+            return []
         tile = self._tiles[self._position % len(self._tiles)]
+        self._position += 1
+        self._due_at = max(self._due_at, time - 1) + SEARCH.scan_period_s / len(self._tiles)
         if time < tile.expires_at:
-            changed = cv2.absdiff(self._background_of(tile), tile.background) > ROI.tile_change_levels
+            changed = cv2.absdiff(self._background_of(tile), tile.background) > _CHANGE
             if np.count_nonzero(changed) < tile.min_changed_cells:
-                self._advance(time)
-                return None
-        self._planned = tile
-        return tile.region
-
-    def mark_searched(self, time: float) -> None:
-        if tile := self._planned:
-            self._planned = None
-            tile.background = self._background_of(tile)
-            tile.expires_at = time + ROI.max_tile_skip_s
-            self._advance(time)
+                return []
+        self._mark_searched(tile, time)
+        return [tile.region]
 
     def mark_all_searched(self, time: float) -> None:
         for tile in self._tiles:
-            tile.background = self._background_of(tile)
-            tile.expires_at = time + ROI.max_tile_skip_s
+            self._mark_searched(tile, time)
+
+    def _mark_searched(self, tile: _ScanTile, time: float) -> None:
+        tile.background, tile.expires_at = self._background_of(tile), time + BACKGROUND.clutter_memory_s
 
     def _background_of(self, tile: _ScanTile) -> NDArray[np.uint8]:
         return np.array(self._background.mean[tile.cells], np.uint8)
-
-    def _advance(self, time: float) -> None:
-        self._position += 1
-        period = ROI.first_scan_s if self._position < len(self._tiles) else ROI.scan_period_s
-        self._due_at = max(self._due_at, time - 1) + period / len(self._tiles)
 
 
 def _make_tiles(background: BackgroundModel, min_height: float, aspect: float) -> list[_ScanTile]:
@@ -76,7 +67,7 @@ def _make_tiles(background: BackgroundModel, min_height: float, aspect: float) -
     tiles = []
     height = min_height
     while height < 1.2 * frame_height:
-        side = ROI.tile_side * height * max(1, math.sqrt(aspect / 0.4))
+        side = SEARCH.tile_side * height * max(1, math.sqrt(aspect / 0.4))
         rows, columns = (
             np.linspace(0, end, max(round(end / side), 1) + 1).tolist() for end in (frame_height, frame_width)
         )

@@ -1,1 +1,0 @@
-"""The neural network as the last stage: its crops, its budget, and what its answers mean."""

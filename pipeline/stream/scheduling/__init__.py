@@ -1,0 +1,1 @@
+"""Where each model searches each frame."""

@@ -1,0 +1,131 @@
+"""Each kind of detector's output as measurements."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sightd.pipeline.detections import Boxes, Detections
+from sightd.pipeline.stream.geometry import Box, Region, centre, clipped
+from sightd.pipeline.stream.labels import class_of
+from sightd.pipeline.stream.motion.background import BackgroundModel
+from sightd.pipeline.stream.params import FILTER
+from sightd.pipeline.stream.tracking.evidence import CASCADE_FLOOR, NETWORK_FLOOR
+from sightd.pipeline.stream.tracking.existence import logit
+from sightd.pipeline.stream.tracking.measurements import (
+    BODY_HEIGHT,
+    BODY_WIDTH,
+    Crop,
+    Edges,
+    Measurement,
+    Search,
+    Source,
+    edge_errors,
+    suppress,
+)
+from sightd.pipeline.stream.tracking.object_class import ObjectClass
+from sightd.pipeline.stream.types import SearchPlan
+from sightd.pipeline.stream.view import CameraView
+
+MIN_HEIGHT_TOLERANCE = 0.8
+"""An object of just the minimum height may get a somewhat shorter box."""
+_CASCADE_SOURCES: dict[str, Source] = {"object": "cascade", "part": "part"}
+
+
+class Detection(NamedTuple):
+    box: Box
+    score: float
+    label: str
+    model: int
+
+
+def rows_of(found: Detections) -> list[Detection]:
+    if not len(found):
+        return []
+    boxes = map(tuple, found.boxes.astype(float).tolist())
+    return list(map(Detection, boxes, found.scores.tolist(), found.labels.tolist(), found.models.tolist()))
+
+
+def searches(
+    object_class: ObjectClass, view: CameraView, plan: SearchPlan, found: Sequence[Detection]
+) -> Iterator[Search]:
+    """One for each kind of the class's models that was run on this frame."""
+    for role, source in _CASCADE_SOURCES.items():
+        models = [n for n, model in object_class.models.items() if model.role == role and n in plan.regions]
+        if models:
+            regions = [region for index in models for region in plan.regions[index].tolist()]
+            own = [each for each in found if each.model in models]
+            yield _cascade_search(source, object_class, view, regions, own)
+    if plan.network in object_class.models:
+        assert plan.network is not None
+        model = object_class.models[plan.network]
+        crops = [Crop(tuple(row[:4]), model.height / row[4]) for row in plan.regions[plan.network].tolist()]
+        own = [each for each in found if each.model == plan.network]
+        yield _network_search(object_class.name, view, view.min_height(model), crops, own)
+
+
+def blob_search(view: CameraView, min_height: float, explained: Boxes) -> Search:
+    """The foreground that no other model explains."""
+    errors = FILTER.silhouette / 2, FILTER.silhouette / 2, FILTER.silhouette / 2, FILTER.silhouette / 2
+    frame = Crop((0, 0, view.width, view.height), 1 / view.background.cell)
+    blobs = view.background.blobs(explained, min_height)
+    measurements = [Measurement(box, 1, errors, _cut_edges(box, frame)) for box in blobs]
+    return Search("blob", measurements, [(*frame.box, 0, 2 * view.height)])
+
+
+def _cascade_search(
+    source: Source, object_class: ObjectClass, view: CameraView, regions: list[Region], found: list[Detection]
+) -> Search:
+    measurements = []
+    for box, score, _, index in found:
+        strength = (
+            min(logit(score) - logit(object_class.models[index].threshold), -CASCADE_FLOOR) - CASCADE_FLOOR
+        )
+        if strength <= 0:
+            continue
+        if source == "cascade":
+            measurements.append(Measurement(box, strength, edge_errors(score)))
+        elif body := _visible_body(box, view.background):
+            errors = FILTER.silhouette, FILTER.silhouette / 2, FILTER.silhouette, 2 * FILTER.silhouette
+            measurements.append(Measurement(body, strength, errors, height=box[3] - box[1]))
+    is_from_several = len({each.model for each in found}) > 1
+    return Search(source, suppress(measurements) if is_from_several else measurements, regions)
+
+
+def _visible_body(part: Box, background: BackgroundModel) -> Box | None:
+    """The body below a head and shoulders, down to the frame's border or to where its foreground ends."""
+    x, half_width, height = centre(part)[0], BODY_WIDTH * (part[2] - part[0]) / 2, part[3] - part[1]
+    x1, x2 = x - half_width, x + half_width
+    feet = bottom = part[1] + BODY_HEIGHT * height
+    if (fill := background.foreground_fraction(part)) > 0.25:
+        bottom = part[1] + 1.5 * height
+        while (
+            bottom < feet and background.foreground_fraction((x1, bottom, x2, bottom + height / 2)) > fill / 6
+        ):
+            bottom += height / 2
+    rows, columns = background.shape
+    return clipped((x1, part[1], x2, min(bottom, feet)), columns, rows)
+
+
+def _network_search(
+    name: str, view: CameraView, min_height: float, crops: list[Crop], found: list[Detection]
+) -> Search:
+    own: list[Measurement] = []
+    animals: list[Measurement] = []
+    frame = Crop((0, 0, view.width, view.height), min(crop.zoom for crop in crops))
+    for box, score, label, _ in found:
+        is_own = class_of(label) == name
+        if (is_own or class_of(label) == "animal") and box[3] - box[1] >= MIN_HEIGHT_TOLERANCE * min_height:
+            is_cut = min((_cut_edges(box, crop) for crop in crops), key=sum)
+            is_cropped = sum(is_cut) > sum(_cut_edges(box, frame))
+            strength = max(logit(score) - NETWORK_FLOOR, 0.01)
+            measurement = Measurement(
+                box, strength, edge_errors(score), is_cut, {label: score}, 0, is_cropped
+            )
+            (own if is_own else animals).append(measurement)
+    return Search("network", suppress(own), crops=crops, animals=animals)
+
+
+def _cut_edges(box: Box, crop: Crop) -> Edges:
+    (x1, y1, x2, y2), margin = crop.box, 2 / crop.zoom
+    if not (x1 <= centre(box)[0] <= x2 and y1 <= centre(box)[1] <= y2):
+        return True, True, True, True
+    return box[0] < x1 + margin, box[1] < y1 + margin, box[2] > x2 - margin, box[3] > y2 - margin

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -141,7 +140,6 @@ class Daemon:
         await self._open_admin_servers(stack)
         stack.callback(systemd.notify, "STOPPING=1")
 
-        await asyncio.to_thread(_load_kernels)
         self.cameras.start_processing()
 
     async def _apply(self, new: Configuration, commit: Commit) -> CameraChanges:
@@ -276,7 +274,6 @@ class Daemon:
         notifier = systemd.StatusNotifier()
         while not self.cameras or any(camera.state != "ended" for camera in self.cameras.values()):
             self._pool.check()
-            self.metrics.observations.flush()
             notifier.update("{online} of {cameras} cameras online, {workers} workers".format(**self.health()))
             await asyncio.sleep(min(CHECK_INTERVAL_S, notifier.max_interval_s))
         raise _EverySourceEnded
@@ -313,9 +310,3 @@ async def _trim_memory_periodically() -> None:
     while True:
         await asyncio.sleep(TRIM_INTERVAL_S)
         await asyncio.to_thread(memory.trim)
-
-
-def _load_kernels() -> None:
-    """Numba and SciPy take a second to import, so this runs after cameras and workers were started."""
-    import_module("sightd.daemon.cameras.processor")
-    import_module("sightd.pipeline.stream.scene").warm_up()

@@ -1,9 +1,9 @@
 """Prometheus metrics. Their names and labels are API: see docs/monitoring.md."""
 
-import threading
+import re
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,8 +14,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 CAMERA_STAGES = ("decode", "motion", "queue", "track", "publish")
-"""The stages in the main process. Those in workers are named by the detector's backends."""
-PARTS = ("camera", "snapshot", "sink", "page", "command")
+"""The stages of every camera. Those of the search are named by the detector's backends."""
+MAX_STAGES = 32
+PARTS = ("camera", "snapshot", "sink", "page", "command", "events")
 OUTCOMES = ("processed", "skipped", "dropped", "failed")
 BUCKETS_MS = (
     0.05, 0.1, 0.25, 0.5, 1, 2, 3, 5, 7.5, 10, 15, 25, 50, 75, 100, 150, 250, 500, 1000, 2500, 10000,
@@ -24,47 +25,28 @@ RECENT_WINDOW_S = 10
 MAX_RECENT_FRAMES = 600
 
 
-class ObservationQueue(Collector):
-    """Applies frames' observations in batches, which takes a fraction of the time of one by one.
-
-    Any thread may `add`. Call `flush` about once a second; a scrape does so too.
-    """
-
-    def __init__(self) -> None:
-        self._pending: deque[tuple[Callable[[float], None], float]] = deque()
-        self._flushing = threading.Lock()
-        self.add = self._pending.append
-
-    def flush(self) -> None:
-        with self._flushing:
-            for _ in range(len(self._pending)):
-                record, value = self._pending.popleft()
-                record(value)
-
-    def collect(self) -> Iterable[Metric]:
-        self.flush()
-        return ()
-
-
 class Metrics:
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
-        self.observations = ObservationQueue()
-        self.registry.register(self.observations)  # first, so that it is flushed before the rest is read
         self.processes = ProcessMetrics()
         self.registry.register(self.processes)
         common: dict[str, Any] = {"namespace": "sightd", "registry": self.registry}
         timed: dict[str, Any] = {"buckets": [edge / 1000 for edge in BUCKETS_MS], **common}
 
-        self.latency = Histogram("frame_latency_seconds", "From decoded to published.", ["camera"], **timed)
+        self.latency = Histogram("frame_latency_seconds", "From arrival to published.", ["camera"], **timed)
         self.frames = Counter("frames", "Frames, by what became of them.", ["camera", "outcome"], **common)
-        self.lag = Gauge("camera_lag_seconds", "How far decoding is behind the stream.", ["camera"], **common)
+        self.lag = Gauge(
+            "camera_lag_seconds", "How far detection is behind the stream.", ["camera"], **common
+        )
         self.up = Gauge("camera_up", "Whether the camera delivers video.", ["camera"], **common)
         self.paused = Gauge("camera_paused", "Whether the camera has been paused.", ["camera"], **common)
+        self.overloaded = Gauge(
+            "camera_overloaded", "Whether the camera is losing frames.", ["camera"], **common
+        )
         self.reconnects = Counter("camera_reconnects", "Connections lost or refused.", ["camera"], **common)
         self.network_skips = Counter(
-            "network_skips", "Network calls left out because of overload.", ["camera"], **common
+            "network_skips", "Frames that overload kept from the network.", ["camera"], **common
         )
 
         self._stage_seconds = Histogram(
@@ -74,10 +56,10 @@ class Metrics:
         self.stages = {stage: self._stage_seconds.labels(stage) for stage in CAMERA_STAGES}
         self.windows: dict[str, Counter] = {}
 
-        self.workers = Gauge("workers", "Workers that are ready for jobs.", ["kind"], **common)
-        self.busy_workers = Gauge("workers_busy", "Workers that have a job.", **common)
-        self.queue = Gauge("queue_length", "Cameras with a frame that waits for a worker.", **common)
-        self.jobs = Counter("jobs", "Jobs that workers completed.", ["kind"], **common)
+        self.workers = Gauge("workers", "Workers that are ready for cameras.", ["kind"], **common)
+        self.busy_workers = Gauge("workers_busy", "The sum of the workers' loads.", **common)
+        self.queue = Gauge("queue_length", "Cameras whose detection is behind.", **common)
+        self.jobs = Counter("jobs", "Frames that workers searched.", ["kind"], **common)
         self.worker_failures = Counter("worker_failures", "Workers lost.", ["reason"], **common)
         self.reloads = Counter("reloads", "Attempts to reload the config.", ["outcome"], **common)
         for outcome in "applied", "refused":
@@ -86,10 +68,15 @@ class Metrics:
         for part in PARTS:
             self.errors.labels(part)
 
-    def add_stages(self, stages: Iterable[str]) -> None:
-        for stage in stages:
-            self.stages[stage] = self._stage_seconds.labels(stage)
-            self.windows[stage] = self._windows.labels(stage)
+    def add_stage(self, stage: str) -> bool:
+        """False if it is not a stage's name, or one too many: a worker must not create series at will."""
+        if len(self.stages) >= MAX_STAGES or not re.fullmatch("[a-z_]{1,32}", stage):
+            return False
+        self.stages[stage], self.windows[stage] = (
+            self._stage_seconds.labels(stage),
+            self._windows.labels(stage),
+        )
+        return True
 
 
 class CameraMetrics:
@@ -98,60 +85,66 @@ class CameraMetrics:
     def __init__(self, metrics: Metrics, name: str) -> None:
         self._metrics = metrics
         self.camera = name
-        self._add = metrics.observations.add
-        self.stages = metrics.stages
-        self.add_stages = metrics.add_stages
         self.up = metrics.up.labels(name)
         self.paused = metrics.paused.labels(name)
+        self.overloaded = metrics.overloaded.labels(name)
         self.reconnects = metrics.reconnects.labels(name)
         self.network_skips = metrics.network_skips.labels(name)
         self.errors = metrics.errors.labels("camera")
-        self.lag = 0.0
-        metrics.lag.labels(name).set_function(lambda: self.lag)
+        self.snapshot_errors = metrics.errors.labels("snapshot")
+        self.measure_lag: Callable[[], float] = float
+        metrics.lag.labels(name).set_function(lambda: self.measure_lag())
+        self._counts = dict.fromkeys(OUTCOMES, 0)
         self._frames = {outcome: metrics.frames.labels(name, outcome) for outcome in OUTCOMES}
-        self.skipped = self._frames["skipped"]
-        self.dropped = self._frames["dropped"]
-        self.failed = self._frames["failed"]
         self._latency = metrics.latency.labels(name)
         self._recent: deque[tuple[float, float]] = deque(maxlen=MAX_RECENT_FRAMES)
-        """When each frame was published, and its latency."""
+        """When each frame was reported, and its latency."""
 
-    def observe(self, stage: str, seconds: float) -> None:
-        self._add((self.stages[stage].observe, seconds))
+    def count(self, outcome: str, frames: int) -> None:
+        if frames:
+            self._counts[outcome] += frames
+            self._frames[outcome].inc(frames)
 
-    def searched(self, seconds: Mapping[str, float], windows: Mapping[str, int]) -> None:
-        """What a worker reported. Unknown stages are ignored, so that a worker can't create series."""
-        known = self._metrics.windows
-        for stage, spent in seconds.items():
-            if stage in known:
-                self.observe(stage, spent)
-        for stage, count in windows.items():
-            if stage in known:
-                self._add((known[stage].inc, count))
+    def worked(self, seconds: Mapping[str, Iterable[float]], windows: Mapping[str, int]) -> None:
+        """What a worker reported."""
+        metrics = self._metrics
+        for stage, times in seconds.items():
+            if stage in metrics.stages or metrics.add_stage(stage):
+                for each in times:
+                    metrics.stages[stage].observe(each)
+        for stage in windows.keys() & metrics.windows:
+            metrics.windows[stage].inc(windows[stage])
 
-    def processed(self, decoded_at: float, published_at: float) -> None:
-        self._add((self._frames["processed"].inc, 1))
-        self._add((self._latency.observe, published_at - decoded_at))
-        self._recent.append((published_at, published_at - decoded_at))
+    def published(self, arrivals: Sequence[float], started_at: float, *, is_frame: bool) -> None:
+        """A report on the frames that arrived at these times is out. `is_frame` if one had detections."""
+        now = time.monotonic()
+        if is_frame:
+            self._metrics.stages["publish"].observe(now - started_at)
+        self.count("processed", len(arrivals))
+        for arrived_at in arrivals:
+            latency = max(now - arrived_at, 0)
+            self._latency.observe(latency)
+            self._recent.append((now, latency))
 
     def summary(self) -> dict[str, Any]:
-        self._metrics.observations.flush()
         since = time.monotonic() - RECENT_WINDOW_S
-        recent = [row for row in self._recent.copy() if row[0] > since]  # the capture thread appends too
+        recent = [row for row in self._recent if row[0] > since]
         times, latencies = np.reshape(recent, (-1, 2)).T
         p50, p99 = np.percentile(latencies * 1000, [50, 99]).round(2).tolist() if recent else (None, None)
+        span = float(np.ptp(times)) if recent else 0
         return {
-            "fps": round(float((len(times) - 1) / np.ptp(times)), 1) if len(times) > 1 else 0.0,
-            "frames": {outcome: _value_of(counter) for outcome, counter in self._frames.items()},
+            # A report may bring several frames, which came before it.
+            "fps": round(int(np.count_nonzero(times > times[0])) / span, 1) if span else 0.0,
+            "frames": dict(self._counts),
             "latency_ms": {"p50": p50, "p99": p99},
-            "lag_seconds": round(self.lag, 3),
+            "lag_seconds": round(self.measure_lag(), 3),
             "reconnects": _value_of(self.reconnects),
         }
 
     def remove(self) -> None:
         metrics = self._metrics
         by_camera = metrics.latency, metrics.lag, metrics.up, metrics.paused, metrics.reconnects
-        for family in *by_camera, metrics.network_skips:
+        for family in *by_camera, metrics.overloaded, metrics.network_skips:
             family.remove(self.camera)
         for outcome in OUTCOMES:
             metrics.frames.remove(self.camera, outcome)

@@ -31,7 +31,7 @@ groups:
         expr: avg_over_time(sightd_camera_lag_seconds[5m]) > 0.4
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: "Decoding does not keep up with {{ $labels.camera }}."}
+        annotations: {summary: "Detection does not keep up with {{ $labels.camera }}."}
 
       - alert: SightdDroppingFrames
         expr: >

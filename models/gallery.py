@@ -109,14 +109,14 @@ def save_gallery(gallery: Gallery, path: Path) -> None:
 def load_gallery(path: Path | str) -> Gallery:
     try:
         with Path(path).open("rb") as file:
-            return _parse(file.read(archive.MAX_BYTES))
+            return parse_gallery(file.read(archive.MAX_BYTES))
     except OSError as error:
         raise ModelError(f"cannot read the gallery {path}: {error.strerror}") from None
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
 
 
-def _parse(data: bytes) -> Gallery:
+def parse_gallery(data: bytes) -> Gallery:
     fields, arrays = archive.unpack(data, KIND, VERSION)
     try:
         header = _GalleryHeader.model_validate(fields)

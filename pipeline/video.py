@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, cast
 
@@ -32,6 +33,10 @@ MAX_PIXEL_ASPECT = 4.0
 """A stream that claims pixels wider or taller than this is wrong, and is read as having square ones."""
 
 _PLANAR_YUV = frozenset(f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (420, 422, 444))
+_CODEC_PARAMETERS = (
+    *("codec_tag", "width", "height", "pix_fmt"),
+    *("bits_per_coded_sample", "color_range", "colorspace", "extradata"),
+)
 # PyAV 18 fails on metadata that is not UTF-8 unless it is told otherwise; 19 has no such argument.
 _LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
@@ -51,6 +56,8 @@ class Frame:
     """A stored pixel's width over its height."""
     rotate: int = 0
     """Degrees clockwise, on top of the rotation that the stream states."""
+    stated_orientation: Orientation | None = None
+    """By default, that of the picture's display matrix."""
     _luma: Image | None = field(default=None, repr=False)
     _yuv: av.VideoFrame | None = field(default=None, repr=False)
     _orientation: Orientation | None = field(default=None, repr=False)
@@ -58,7 +65,7 @@ class Frame:
     @property
     def orientation(self) -> Orientation:
         if self._orientation is None:
-            self._orientation = Orientation.of(self.picture).rotated(self.rotate)
+            self._orientation = (self.stated_orientation or Orientation.of(self.picture)).rotated(self.rotate)
         return self._orientation
 
     @property
@@ -134,12 +141,93 @@ class Frame:
         return (height, width) if self.orientation.transpose else (width, height)
 
 
-class VideoDecoder:
-    """Decodes a container's first video track on the calling thread.
+@dataclass(frozen=True)
+class VideoFormat:
+    """All that is needed to decode a track's packets away from their container."""
+
+    decoder: str
+    """FFmpeg's name for it."""
+    codec_tag: str
+    width: int
+    height: int
+    pix_fmt: str | None
+    bits_per_coded_sample: int
+    color_range: int
+    colorspace: int
+    extradata: bytes | None
+    pixel_aspect: float
+    """As the container states it, or else the codec."""
+    container_states_aspect: bool
+    orientation: Orientation | None = None
+    """As the container states it."""
+
+    def create_codec(self) -> av.VideoCodecContext:
+        try:
+            codec = cast(av.VideoCodecContext, av.CodecContext.create(self.decoder, "r"))
+        except ValueError:
+            raise SightdError(f"FFmpeg has no decoder {self.decoder!r} here") from None
+        for name in _CODEC_PARAMETERS:
+            if (value := getattr(self, name)) is not None:
+                setattr(codec, name, value)
+        codec.sample_aspect_ratio = Fraction(self.pixel_aspect).limit_denominator(10_000)
+        codec.thread_count = 1
+        return codec
+
+
+class PacketDecoder:
+    """Decodes video packets on the calling thread.
 
     `aspect` is the width over the height of the upright image, and overrides what the stream states.
     `rotate` is as for `Frame`.
     """
+
+    def __init__(self, codec: av.VideoCodecContext, aspect: float | None = None, rotate: int = 0) -> None:
+        self.codec, self.aspect, self.rotate = codec, aspect, rotate
+        self.container_pixel_aspect: Fraction | None = None
+        self.container_orientation: Orientation | None = None
+        codec.thread_count = 1
+        # Otherwise H.265 gives nothing from a lost packet until the next keyframe.
+        codec.flags |= Flags.output_corrupt
+
+    @staticmethod
+    def for_format(video: VideoFormat) -> "PacketDecoder":
+        decoder = PacketDecoder(video.create_codec())
+        decoder.container_orientation = video.orientation
+        if video.container_states_aspect:
+            decoder.container_pixel_aspect = decoder.codec.sample_aspect_ratio
+        return decoder
+
+    def decode(self, packet: "av.Packet[Any]") -> list[av.VideoFrame] | None:
+        """The images that a packet completes, or None if it is corrupt. The next may still decode."""
+        try:
+            return self.codec.decode(packet)
+        except av.FFmpegError:
+            return None
+
+    def flush(self) -> list[av.VideoFrame]:
+        """The images that the decoder has held back for reordering. The next packet must be a keyframe."""
+        pictures = self.decode(av.Packet())
+        self.codec.flush_buffers()
+        return pictures or []
+
+    def frame(self, number: int, time: float, picture: av.VideoFrame) -> Frame:
+        """For an image that has just been decoded."""
+        stated = self.container_orientation
+        return Frame(number, time, picture, self.pixel_aspect(picture), self.rotate, stated)
+
+    def pixel_aspect(self, picture: av.VideoFrame) -> float:
+        if self.aspect:
+            stated = self.container_orientation or Orientation.of(picture)
+            stored_aspect = 1 / self.aspect if stated.rotated(self.rotate).transpose else self.aspect
+            ratio = stored_aspect * picture.height / picture.width
+        else:
+            ratio = float(self.container_pixel_aspect or self.codec.sample_aspect_ratio or 1)
+        plausible = 1 / MAX_PIXEL_ASPECT <= ratio <= MAX_PIXEL_ASPECT
+        return ratio if plausible and abs(ratio - 1) > 0.02 else 1.0
+
+
+class VideoDecoder(PacketDecoder):
+    """Decodes a container's first video track."""
 
     def __init__(
         self, container: InputContainer, name: str, aspect: float | None = None, rotate: int = 0
@@ -149,46 +237,26 @@ class VideoDecoder:
         if not tracks:
             raise SightdError(f"{name} has no video track")
         self.stream = tracks[0]
-        self.codec = self.stream.codec_context
-        if self.codec is None:
+        if self.stream.codec_context is None:
             raise SightdError(f"{name} uses a video codec that FFmpeg cannot decode")
-        self.codec.thread_count = 1
-        # Otherwise H.265 gives nothing from a lost packet until the next keyframe.
-        self.codec.flags |= Flags.output_corrupt
-        self.aspect, self.rotate = aspect, rotate
+        super().__init__(self.stream.codec_context, aspect, rotate)
         self.frame_interval = 1 / float(self.stream.guessed_rate or ASSUMED_FPS)
         # As in players, the container overrules the codec, whose value may change within the stream.
         stated = self.stream.sample_aspect_ratio
         self.container_pixel_aspect = stated if stated != self.codec.sample_aspect_ratio else None
 
-    def decode(self, packet: "av.Packet[Any]") -> list[av.VideoFrame] | None:
-        """The images that a packet completes, or None if it is corrupt. The next may still decode."""
-        try:
-            return self.codec.decode(packet)
-        except av.FFmpegError:
-            return None
+    def video_format(self) -> VideoFormat:
+        """It lacks the container's orientation, which PyAV shows only on a decoded image."""
+        return VideoFormat(
+            decoder=self.codec.name,
+            pixel_aspect=float(self.container_pixel_aspect or self.codec.sample_aspect_ratio or 1),
+            container_states_aspect=bool(self.container_pixel_aspect),
+            **{name: getattr(self.codec, name) for name in _CODEC_PARAMETERS},
+        )
 
     def copy_codec(self) -> av.VideoCodecContext:
         """A second decoder for the same packets."""
-        codec = cast(av.VideoCodecContext, av.CodecContext.create(self.codec.name, "r"))
-        for name in "width", "height", "pix_fmt", "extradata", "bits_per_coded_sample", "thread_count":
-            if (value := getattr(self.codec, name)) is not None:
-                setattr(codec, name, value)
-        return codec
-
-    def frame(self, number: int, time: float, picture: av.VideoFrame) -> Frame:
-        """For an image that has just been decoded."""
-        return Frame(number, time, picture, self.pixel_aspect(picture), self.rotate)
-
-    def pixel_aspect(self, picture: av.VideoFrame) -> float:
-        if self.aspect:
-            is_sideways = Orientation.of(picture).rotated(self.rotate).transpose
-            stored_aspect = 1 / self.aspect if is_sideways else self.aspect
-            ratio = stored_aspect * picture.height / picture.width
-        else:
-            ratio = float(self.container_pixel_aspect or self.codec.sample_aspect_ratio or 1)
-        plausible = 1 / MAX_PIXEL_ASPECT <= ratio <= MAX_PIXEL_ASPECT
-        return ratio if plausible and abs(ratio - 1) > 0.02 else 1.0
+        return self.video_format().create_codec()
 
 
 def open_container(file: Any, **arguments: Any) -> InputContainer:

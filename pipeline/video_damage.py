@@ -54,6 +54,11 @@ class FileDamage:
             self._corrupt += 1
             self._pictures_since_damage = 0
 
+    def note_errors(self, rejected: int, corrupt: int) -> None:
+        """In place of `note_decoded`: the packets that another decoder refused, or decoded with errors."""
+        self._rejected += rejected
+        self._corrupt += corrupt
+
     def frames_lost_before(self, picture: av.VideoFrame) -> int:
         """Call it for each picture in turn."""
         if picture.time is None or self._last_picture_time is None:

@@ -2,39 +2,57 @@
 
 import asyncio
 import logging
+import math
 import time
 import traceback
 from collections.abc import Coroutine
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any, Literal
+from functools import partial
+from typing import Any, Literal
 
-from sightd.daemon.cameras.aspect import aspect_advice, likely_aspect
-from sightd.daemon.cameras.capture import Capture, CapturedFrame
+from sightd.daemon.cameras.capture import Capture
 from sightd.daemon.cameras.connection import Connection
 from sightd.daemon.cameras.http_client import STALLED
+from sightd.daemon.cameras.overload import DROPPING, SKIPPING, OverloadStatus
+from sightd.daemon.cameras.publisher import ReportPublisher
 from sightd.daemon.cameras.reader import SourceReader
 from sightd.daemon.cameras.recording import Recording
+from sightd.daemon.cameras.setup import keyframe_advice, worker_setup
 from sightd.daemon.cameras.spec import CameraSpec
 from sightd.daemon.cameras.stability import GRACE_S, StabilityMonitor
 from sightd.daemon.clips.service import ClipService
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.events.emitter import CameraInfo
+from sightd.daemon.limits import MAX_SIDE
 from sightd.daemon.metrics import CameraMetrics, Metrics
+from sightd.daemon.workers.feed import VIEW_TIMEOUT_S, CameraFeed
 from sightd.daemon.workers.pool import WorkerPool
-from sightd.pipeline.video import Frame
-
-if TYPE_CHECKING:
-    from sightd.daemon.cameras.processor import FrameProcessor
+from sightd.daemon.workers.protocol import (
+    Failure,
+    ImageFormat,
+    Progress,
+    ProtocolError,
+    Report,
+    VideoInfo,
+    View,
+)
+from sightd.pipeline.aspect import aspect_advice
 
 log = logging.getLogger(__name__)
 
 FIRST_RESTART_S, MAX_RESTART_S = 1.0, 60.0
+FIRST_QUARANTINE_S, MAX_QUARANTINE_S = 60.0, 3600.0
+"""For video that crashes a worker again. After twice the longest without a crash, the count starts anew."""
+MAX_DRAIN_S = 2.0
+MAX_FILE_DRAIN_S = 30.0
+MAX_WITHOUT_WORKER_S = 15.0
+"""After this, objects end."""
 
 CameraState = Literal["connecting", "online", "offline", "paused", "ended"]
 
 
 class Camera:
-    """Connects at once; frames are processed while `run` runs. Use it on the event loop."""
+    """Connects at once; a worker gets its video while `run` runs. Use it on the event loop."""
 
     def __init__(
         self, name: str, spec: CameraSpec, bus: EventBus, metrics: Metrics, clips: ClipService | None = None
@@ -46,16 +64,29 @@ class Camera:
         self.reason: str | None = None
         """Why it is not online."""
         self.is_paused = False
-        self._switched_off: str | None = None
-        self.processor: FrameProcessor | None = None
+        """By `pause`, whether or not it is also switched off."""
         self._bus, self._metrics = bus, CameraMetrics(metrics, name)
         self._loop = asyncio.get_running_loop()
         self._emitter = bus.add_camera(self._info())
-        self._capture = Capture(self, self._metrics)
+        self._publisher = ReportPublisher(self._emitter, bus.ids)
+        self._feed = CameraFeed(worker_setup(spec), self)
+        self._metrics.measure_lag = self._feed.lag
+        self._capture = Capture(
+            self._feed.add, partial(self._loop.call_soon_threadsafe, self._note_unseen_video)
+        )
         self._stability = StabilityMonitor()
+        self._overload = OverloadStatus(name)
         self._readers: dict[SourceReader, asyncio.Task[None]] = {}
         self._pending_offline: asyncio.TimerHandle | None = None
         self._interrupted = asyncio.Event()
+        self._is_running = False
+        self._switched_off: str | None = None
+        self._connection = 0
+        """The last that was seen to deliver video."""
+        self._had_worker_at = time.monotonic()
+        self._keyframe_interval: float | None = None
+        self._bad_packets = [0, 0]
+        self._crashed_at, self._quarantine_s = -math.inf, 0.0
         self._logged_reasons: set[str] = set()
         self._logged_once: set[object] = set()
         self._recording = clips and Recording(clips, spec.config, lambda: self.reason, self._log_exception)
@@ -64,30 +95,26 @@ class Camera:
             self._emitter.is_recording = self._recording.recorder.has_video
         elif spec.config.record_video:
             log.warning("%s: record_source is not used, because clips are off: add a [clips] table", name)
-        if self.source.kind != "file":
-            self._connect()
-
-    @property
-    def frame(self) -> Frame | None:
-        """The last frame decoded, whether or not it was processed."""
-        return self._capture.latest if self.state == "online" else None
+        self._connect()
 
     async def run(self, pool: WorkerPool) -> None:
         """Restart the camera after any exception, until its file has ended. Cancel this before `close`."""
-        await pool.until_ready()
-        delay = FIRST_RESTART_S
-        while self.state != "ended":
-            started_at = time.monotonic()
-            self._interrupted.clear()
-            processing = self._start_task(self._process(pool))
-            try:
+        pool.add(self._feed)
+        try:
+            if self.source.kind == "file":
+                await pool.until_ready()
+            self._is_running, delay = True, FIRST_RESTART_S
+            while self.state != "ended":
+                started_at = time.monotonic()
+                self._interrupted.clear()
+                self._connect()
                 await self._interrupted.wait()
-            finally:
-                processing.cancel()
-            if time.monotonic() - started_at > MAX_RESTART_S:
-                delay = FIRST_RESTART_S
-            await asyncio.sleep(delay)
-            delay = min(2 * delay, MAX_RESTART_S)
+                if time.monotonic() - started_at > MAX_RESTART_S:
+                    delay = FIRST_RESTART_S
+                await asyncio.sleep(max(delay, self._crashed_at + self._quarantine_s - time.monotonic()))
+                delay = min(2 * delay, MAX_RESTART_S)
+        finally:
+            pool.remove(self._feed)
 
     def needs_restart(self, spec: CameraSpec) -> bool:
         old, new = self.spec.config, spec.config
@@ -97,12 +124,14 @@ class Camera:
 
     def change(self, spec: CameraSpec) -> None:
         """For a spec that needs no restart. No frame and no object is lost."""
-        self.spec = spec
+        is_new, self.spec = spec != self.spec, spec
         if self._recording:
             self._recording.configure(spec.config)
         self._emitter.info = self._info()
-        if self.processor:
-            self.processor.reconfigure(spec)
+        self._publisher.follow_settings()
+        self._feed.configure(worker_setup(spec))
+        if is_new:
+            self._log_sizes()
 
     def pause(self) -> None:
         """Disconnect, so that a paused camera costs nothing, and shows and records nothing."""
@@ -118,84 +147,150 @@ class Camera:
         self._switched_off = reason
         self._apply_pause()
 
-    def _apply_pause(self) -> None:
-        reason = self._switched_off or ("paused" if self.is_paused else None)
-        if reason and self.state != "ended" and (self.state, self.reason) != ("paused", reason):
-            self._disconnect()
-            self._go_down("paused", reason)
-            self._metrics.paused.set(1)
-        elif not reason and self.state == "paused":
-            self._set_state("connecting", None)
-            self._metrics.paused.set(0)
-            self._logged_reasons.clear()
-            self._stability = StabilityMonitor()
-            if self.processor or self.source.kind != "file":
-                self._connect()
-
     def close(self, reason: str) -> None:
         self._disconnect()
         if self.state == "online":
             self._logged_reasons.add(reason)
             self._go_down("ended", reason)
-        self.processor = None  # this object is in a reference cycle, and may be kept for a long time
+        self._feed.stop()
         if self._recording:
             self._recording.recorder.close()
         self._bus.remove_camera(self.name)
         self._metrics.remove()
 
+    async def view(
+        self, width: int | None = None, *, image_format: ImageFormat = "jpeg", after: int | None = None
+    ) -> View | None:
+        """The current picture, from the camera's worker; None if there is none. See `GetView`."""
+        if self.state != "online":
+            return None
+        if view := await self._feed.view(image_format, width and min(width, MAX_SIDE), after):
+            self._publisher.with_ids(view.detections)
+        return view
+
+    def view_from_thread(self, width: int | None = None) -> View | None:
+        """`view`, for any thread but the event loop's."""
+        with suppress(TimeoutError):  # the loop has stopped
+            return asyncio.run_coroutine_threadsafe(self.view(width), self._loop).result(VIEW_TIMEOUT_S + 1)
+        return None
+
     def status(self) -> dict[str, Any]:
-        frame = self.frame
+        is_online, size, worker = self.state == "online", self._publisher.frame_size, self._feed.worker
+        keyframe_interval = self._keyframe_interval if is_online else None
         return {
             "name": self.name,
             "source": str(self.source),
             "state": self.state,
-            "since": round(self.since, 3),
+            "since": round((not is_online and self._emitter.offline_since) or self.since, 3),
             "reason": self.reason,
             "unstable": self._stability.is_unstable(time.monotonic()),
+            "overload": self._overload.reason,
+            "overloaded_since": self._overload.since,
             "record_error": self._recording and self._recording.error,
-            "size": list(frame.source_size) if frame else None,
+            "size": list(size) if size and is_online else None,
             "labels": self.spec.labels,
             "learned": self.spec.active_models != self.spec.base_models,
             "objects": len(self._emitter.objects),
+            "worker": worker and worker.name,
+            "idle": self._feed.is_idle,
+            "keyframe_interval": keyframe_interval and round(keyframe_interval, 2),
+            "keyframe_advice": keyframe_advice(self.spec, keyframe_interval),
             **self._metrics.summary(),
         }
 
-    # The CaptureListener protocol, for the capture thread.
+    # The FeedListener protocol.
 
     @property
-    def fps(self) -> float | None:
-        return self.spec.config.fps
+    def next_id(self) -> int:
+        return self._publisher.next_worker_id
 
-    @property
-    def aspect(self) -> float | None:
-        return self.spec.config.aspect
+    def on_report(self, report: Report) -> None:
+        try:
+            if report.video:
+                self._on_video(report.video)
+            started_at = time.monotonic()
+            self._publisher.publish(report)
+            self._metrics.published(report.arrivals, started_at, is_frame=bool(report.frame))
+            if report.progress:
+                self._on_progress(report.progress)
+        except ProtocolError:
+            raise
+        except Exception as error:  # noqa: BLE001
+            self._fail_with(error)
 
-    @property
-    def rotate(self) -> int:
-        return self.spec.config.rotate
+    def on_worker_failure(self, failure: Failure) -> None:
+        if failure.traceback:
+            self._log_traceback(failure.traceback)
+        self._fail(failure.reason, keep_counts=False)
 
-    def wants(self, time: float) -> bool:
-        processor = self.processor
-        return processor is not None and processor.wants(time)
+    def on_worker_crash(self) -> None:
+        now = time.monotonic()
+        is_repeated, self._crashed_at = now - self._crashed_at < 2 * MAX_QUARANTINE_S, now
+        longer = min(max(2 * self._quarantine_s, FIRST_QUARANTINE_S), MAX_QUARANTINE_S)
+        self._quarantine_s = longer if is_repeated else 0.0
+        reason = "its video crashed a worker"
+        self._fail(f"{reason} again; it is left alone for {longer / 60:.0f} min" if is_repeated else reason)
 
-    def on_first_frame(self, connection: Connection, frame: Frame) -> None:
-        codec = connection.decoder.codec.codec.canonical_name
-        with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._on_connected, connection, codec, frame)
+    def check(self) -> None:
+        now, feed = time.monotonic(), self._feed
+        if feed.is_open or not feed.is_active:
+            self._had_worker_at = now
+        elif not feed.worker and now - self._had_worker_at > MAX_WITHOUT_WORKER_S:
+            feed.forget_objects()
+            self._publisher.end_objects()
+        if dropped := feed.take_dropped():
+            self._metrics.count("dropped", dropped)
+            self._overload.note(SKIPPING)
+        self._overload.update(now - self._had_worker_at)
+        self._metrics.overloaded.set(bool(self._overload.reason))
+        self._emitter.overloaded(bool(self._overload.reason))
+        self._note_unseen_video()
 
-    def on_frame(self, captured: CapturedFrame) -> None:
-        if processor := self.processor:
-            processor.offer(captured)
+    def _note_unseen_video(self) -> None:
+        """A camera is online once a frame has been decoded. Without a worker, its packets must do."""
+        if self._capture.connection and not self._feed.worker:
+            self._on_connected(self._capture.connection[0], self._capture.codec)
 
-    async def _process(self, pool: WorkerPool) -> None:
-        from sightd.daemon.cameras.processor import FrameProcessor  # slow, so cameras connect meanwhile
+    def _on_progress(self, progress: Progress) -> None:
+        self._metrics.worked(progress.seconds, progress.windows)
+        self._metrics.count("skipped", progress.skipped)
+        self._keyframe_interval = progress.keyframe_interval
+        self._bad_packets[0] += progress.rejected_packets
+        self._bad_packets[1] += progress.corrupt_packets
+        if progress.failed_images:
+            self._metrics.snapshot_errors.inc(progress.failed_images)
+        if progress.dropped:
+            self._metrics.count("dropped", progress.dropped)
+            self._metrics.network_skips.inc(progress.dropped if self.spec.network else 0)
+            self._overload.note(DROPPING)
 
-        self.processor = FrameProcessor(self.spec, pool, self._emitter, self._metrics, self._bus.ids)
-        if self.state != "paused" and not self._readers:
+    def _on_video(self, video: VideoInfo) -> None:
+        is_new_size, self._publisher.frame_size = (
+            video.source_size != self._publisher.frame_size,
+            video.source_size,
+        )
+        self._on_connected(video.connection, "{} {}x{}".format(self._capture.codec, *video.source_size))
+        if is_new_size:
+            self._log_sizes()
+        if not self.spec.config.aspect and video.likely_aspect and self._is_first_time(video.likely_aspect):
+            log.warning("%s: %s", self.name, aspect_advice(video.likely_aspect))
+
+    def _apply_pause(self) -> None:
+        reason = self._switched_off or ("paused" if self.is_paused else None)
+        if reason and self.state != "ended":
+            self._disconnect()
+            self._go_down("paused", reason)
+        elif self.state == "paused":
+            self._set_state("connecting", None)
+            self._logged_reasons.clear()
+            self._stability = StabilityMonitor()
             self._connect()
-        await self.processor.run()
+        self._metrics.paused.set(self.state == "paused")
 
     def _connect(self) -> None:
+        """A file plays in real time, so it waits until it can be processed."""
+        if self._readers or self.state == "paused" or (self.source.kind == "file" and not self._is_running):
+            return
         config = self.spec.config
         recording = None if config.record_video else self._recording
 
@@ -209,7 +304,8 @@ class Camera:
             self._on_failure,
             repeat=config.loop,
             audio=bool(recording),
-            fps=lambda: self.fps,
+            fps=lambda: self.spec.config.fps,
+            finish=self._finish_connection,
         )
         self._readers[reader] = self._start_task(self._read(reader))
         if self._recording and config.record_video:
@@ -221,14 +317,25 @@ class Camera:
             reader.stop()
             task.cancel()
         self._readers.clear()
+        self._capture.connection = None
         self._cancel_pending_offline()
         if self._recording:
             self._recording.recorder.end_stream()
 
+    async def _finish_connection(self) -> None:
+        """What a camera sent last may matter most, so it is processed before the camera goes offline."""
+        self._capture.end()
+        if self.source.kind == "file":
+            await self._feed.drain(MAX_FILE_DRAIN_S)
+        elif self._feed.worker:
+            await self._feed.drain(MAX_DRAIN_S)
+        if (damage := self._capture.damage) and self._is_first_time("damage"):
+            damage.note_errors(*self._bad_packets)
+            if losses := damage.describe():
+                log.warning("%s is damaged: %s", self.source, losses)
+
     async def _read(self, reader: SourceReader) -> None:
         await reader.run()
-        if self.processor:
-            await self.processor.drain()
         self._go_down("ended", self.reason or "the file ended")
         self._disconnect()
         self._interrupted.set()
@@ -239,32 +346,35 @@ class Camera:
         return task
 
     def _on_task_done(self, task: "asyncio.Task[None]") -> None:
-        if task.cancelled() or not (error := task.exception()):
-            return
+        if not task.cancelled() and (error := task.exception()):
+            self._fail_with(error)
+
+    def _fail_with(self, error: BaseException) -> None:
         self._log_exception(error)
+        self._fail(f"internal error ({type(error).__name__})", keep_counts=False)
+
+    def _fail(self, reason: str, *, keep_counts: bool = True) -> None:
+        """Give up the connection and what it has delivered, until `run` restarts the camera."""
         self._interrupted.set()
         self._disconnect()
+        self._metrics.count("failed", self._feed.stop(keep_counts=keep_counts))
         if self.state != "paused":
             # Playing a file again would repeat its events.
             plays_once = self.source.kind == "file" and not self.spec.config.loop
-            self._go_down("ended" if plays_once else "offline", f"internal error ({type(error).__name__})")
-        self.processor = None
+            self._go_down("ended" if plays_once else "offline", reason)
 
-    def _on_connected(self, connection: Connection, codec: str, frame: Frame) -> None:
-        if connection.stopping.is_set():
+    def _on_connected(self, connection: int, description: str) -> None:
+        if connection <= self._connection:
             return
+        self._connection = connection
         self._cancel_pending_offline()
         if self.source.kind != "file":
             self._stability.connected(time.monotonic())
-        if self.state == "online":
-            return
-        description = "{} {}x{}".format(codec, *frame.source_size)
-        log.info("%s: online, %s from %s", self.name, description, self.source)
-        if not self.aspect and (aspect := likely_aspect(frame)) and self._is_first_time(aspect):
-            log.warning("%s: %s", self.name, aspect_advice(aspect))
-        self._set_state("online", None)
-        self._logged_reasons.clear()
-        self._emitter.online()
+        if self.state != "online":
+            log.info("%s: online, %s from %s", self.name, description, self.source)
+            self._set_state("online", None)
+            self._logged_reasons.clear()
+            self._emitter.online()
 
     def _on_failure(self, reason: str) -> None:
         self._metrics.reconnects.inc()
@@ -289,21 +399,11 @@ class Camera:
                 log.warning("%s: offline: %s; retrying %s", self.name, reason, self.source)
             else:
                 log.info("%s: %s", self.name, reason)
+        self._metrics.count("skipped" if state == "paused" else "dropped", self._feed.stop())
         if self.state != state:
-            self._end_objects()
+            self._publisher.end_objects()
             self._emitter.offline(reason)
         self._set_state(state, reason)
-        self._capture.latest = None
-        self._metrics.lag = 0
-
-    def _end_objects(self) -> None:
-        """The emitter ends any that a broken scene has left open."""
-        steps = [self.processor.finish] if self.processor else []
-        for step in *steps, self._emitter.end_objects:
-            try:
-                step()
-            except Exception as error:  # noqa: BLE001
-                self._log_exception(error)
 
     def _set_state(self, state: CameraState, reason: str | None) -> None:
         if state != self.state:
@@ -316,12 +416,27 @@ class Camera:
             self._pending_offline.cancel()
             self._pending_offline = None
 
+    def _log_sizes(self) -> None:
+        if not self._publisher.frame_size:
+            return
+        smallest: dict[str, float] = {}
+        for model in self.spec.models:
+            size = model.smallest_size(self.spec.config.min_size, self._publisher.frame_size[1])
+            smallest = dict.fromkeys(model.labels, size) | smallest
+        sizes = ", ".join(f"{label} from {smallest[label]:.0f} px tall" for label in self.spec.labels)
+        network = f", with the network {self.spec.network}" if self.spec.network else ""
+        log.info(
+            "%s: looking for %s, in frames of %dx%d%s", self.name, sizes, *self._publisher.frame_size, network
+        )
+
     def _log_exception(self, error: BaseException) -> None:
-        """Count it, and log its traceback the first time that it comes from that line."""
+        self._log_traceback("".join(traceback.format_exception(error)).rstrip())
+
+    def _log_traceback(self, text: str) -> None:
+        """Count it, and log it the first time that this exception comes from that line."""
         self._metrics.errors.inc()
-        origin = [(step.filename, step.lineno) for step in traceback.extract_tb(error.__traceback__)[-1:]]
-        if self._is_first_time((type(error), *origin)):
-            text = "".join(traceback.format_exception(error)).rstrip()
+        origins = [line for line in text.splitlines() if line.startswith('  File "')]
+        if self._is_first_time((text.rpartition("\n")[2].partition(":")[0], *origins[-1:])):
             for source in filter(None, (self.source, self.spec.config.record_video)):
                 text = source.hide_secrets(text)
             log.error("%s: internal error, which affects only this camera:\n%s", self.name, text)
@@ -339,5 +454,5 @@ class Camera:
             self.spec.labels,
             tuple(config.zones),
             tuple(config.lines),
-            identity=config.identity,
+            config.identity,
         )

@@ -1,145 +1,81 @@
-"""Decodes a camera's packets, on the thread of its connection, and hands on the frames that are wanted."""
+"""Numbers and times a camera's video packets, on the thread of its connection, for a worker to decode."""
 
-import logging
-import math
-import threading
 import time
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import av
 
 from sightd.daemon.cameras.connection import Connection, TimedPackets
-from sightd.daemon.cameras.timing import CorruptionDetector, StreamClock
-from sightd.daemon.limits import check_frame_size
-from sightd.daemon.metrics import CameraMetrics
-from sightd.models.errors import SightdError
-from sightd.pipeline.threads import CORES
-from sightd.pipeline.video import Frame
+from sightd.daemon.cameras.timing import StreamClock
+from sightd.daemon.workers.backlog import Packet
+from sightd.daemon.workers.protocol import PacketHeader
+from sightd.pipeline.pixels import Orientation
+from sightd.pipeline.video import VideoFormat
 from sightd.pipeline.video_damage import FileDamage
 
-log = logging.getLogger(__name__)
-
-MAX_KEYFRAME_WAIT_S = 60
-_decoding = threading.Semaphore(CORES)
-"""Under overload, a hundred runnable decoders would leave the event loop and workers a hundredth each."""
-
-
-class CapturedFrame(NamedTuple):
-    frame: Frame
-    decoded_at: float
-    """By `time.monotonic`."""
-    wall_time: float
-    """The same moment in Unix seconds."""
-    damaged: bool
-
-
-class CaptureListener(Protocol):
-    """Everything here is used on the capture thread."""
-
-    @property
-    def fps(self) -> float | None: ...
-    @property
-    def aspect(self) -> float | None: ...
-    @property
-    def rotate(self) -> int: ...
-    def wants(self, time: float) -> bool: ...
-    def on_first_frame(self, connection: Connection, frame: Frame) -> None: ...
-    def on_frame(self, captured: CapturedFrame) -> None: ...
+CONTAINERS_WITH_ROTATION = "mov", "matroska"
 
 
 class Capture:
-    """Frame numbers and times keep increasing from one connection to the next."""
+    """Packet numbers keep increasing from one connection to the next."""
 
-    def __init__(self, listener: CaptureListener, metrics: CameraMetrics) -> None:
-        self.latest: Frame | None = None
-        """The last frame decoded, wanted or not."""
-        self._listener, self._metrics = listener, metrics
+    def __init__(
+        self, deliver: Callable[[Packet], None], on_first_packet: Callable[[], object] = lambda: None
+    ) -> None:
+        self.connection: tuple[int, VideoFormat] | None = None
+        """The number and format of the one that is delivering video."""
+        self.codec = ""
+        self.damage: FileDamage | None = None
+        """Of a file that has been read to its end."""
+        self._deliver, self._on_first_packet = deliver, on_first_packet
         self._number = 0
-        self._time = self._next_frame_due = -math.inf
-        self._has_checked_file = False
 
     def consume(self, connection: Connection, packets: TimedPackets) -> None:
         """Returns at the end of a file, or when the connection is stopped."""
-        decoder, corruption = connection.decoder, CorruptionDetector()
-        size = None
-        for picture, stream_time, clock_offset in self._pictures(connection, packets):
-            decoder.aspect, decoder.rotate = self._listener.aspect, self._listener.rotate
-            self._time = max(stream_time + clock_offset, self._time + 0.001)
-            frame = decoder.frame(self._number, self._time, picture)
-            if size != (picture.width, picture.height):
-                check_frame_size(*frame.size)
-                if size is None:
-                    self._listener.on_first_frame(connection, frame)
-                size = picture.width, picture.height
-            damaged = corruption.check(stream_time, keyframe=picture.key_frame, corrupt=picture.is_corrupt)
-            with connection.delivery_lock:
-                if connection.stopping.is_set():
-                    return
-                self._offer(frame, damaged)
-        if size is None and not connection.stopping.is_set():
-            raise SightdError("it has no frame that can be decoded")
-
-    def _pictures(
-        self, connection: Connection, packets: TimedPackets
-    ) -> Iterator[tuple[av.VideoFrame, float, float]]:
-        """Each picture, its time by the stream's clock, and what to add to that for `time.monotonic`."""
         decoder, clock = connection.decoder, StreamClock(connection.has_timestamps)
-        tick, is_intra_only = float(decoder.stream.time_base or 0), decoder.codec.codec.intra_only
-        damage = None
-        if connection.source.kind == "file" and not self._has_checked_file:
-            damage = FileDamage(connection.container, decoder.stream, decoder.frame_interval)
-        timestamp, last_picture_at = 0.0, time.monotonic()
+        tick, timestamp = float(decoder.stream.time_base or 0), 0.0
+        is_file = connection.source.kind == "file"
+        damage = FileDamage(connection.container, decoder.stream, decoder.frame_interval) if is_file else None
+        identity = None
         for packet, now, waited in packets:
             if damage:
                 damage.note_packet(packet)
-            if packet.stream is not decoder.stream:
+            if packet.stream is not decoder.stream or not packet.size:
                 continue
-            timestamp = timestamp + decoder.frame_interval if packet.pts is None else packet.pts * tick
-            if packet.size:
-                clock.update(timestamp, now, waited)
-                self._metrics.lag = clock.lag
-                if clock.should_skip(packet.is_keyframe):
-                    self._number += 1
-                    self._metrics.dropped.inc()
-                    continue
-            # A frame that `fps` would discard needs decoding only if other frames refer to it.
-            unwanted = packet.size > 0 and timestamp + clock.offset < self._next_frame_due
-            pictures = [] if unwanted and is_intra_only else self._decode(connection, packet, unwanted)
-            if damage:
-                damage.note_decoded(packet, pictures)
-            if pictures:
-                last_picture_at = now
-            elif unwanted:
+            pts = None if packet.pts is None else packet.pts * tick
+            timestamp = timestamp + decoder.frame_interval if pts is None else pts
+            sent_at = clock.time_of(timestamp, now, waited)
+            identity = identity or (self._number + 1, _format_of(connection, packet))
+            with connection.delivery_lock:
+                if connection.stopping.is_set():
+                    return
+                is_first = self.connection is not identity
+                if is_first:
+                    self.connection, self.codec = identity, decoder.codec.codec.canonical_name
                 self._number += 1
-                self._metrics.skipped.inc()
-            elif now - last_picture_at > MAX_KEYFRAME_WAIT_S:
-                raise SightdError(f"nothing could be decoded for {MAX_KEYFRAME_WAIT_S} s")
-            for picture in pictures or ():
-                yield picture, timestamp if picture.pts is None else picture.pts * tick, clock.offset
-                if not packet.size:  # at the end of a file the decoder returns all its delayed frames at once
-                    connection.stopping.wait(decoder.frame_interval)
-        if damage and not connection.stopping.is_set():
-            self._has_checked_file = True
-            if losses := damage.describe():
-                log.warning("%s is damaged: %s", connection.source, losses)
+                header = PacketHeader(self._number, packet.size, packet.is_keyframe, pts, sent_at, now)
+                self._deliver(Packet(header, bytes(packet), identity))
+                if is_first:
+                    self._on_first_packet()
+        if not connection.stopping.is_set():
+            self.damage = damage
 
-    def _decode(
-        self, connection: Connection, packet: "av.Packet[Any]", unwanted: bool
-    ) -> list[av.VideoFrame] | None:
-        connection.decoder.codec.skip_frame = "NONREF" if unwanted else "DEFAULT"
-        with _decoding:
-            started_at = time.monotonic()
-            pictures = connection.decoder.decode(packet)
-            self._metrics.observe("decode", time.monotonic() - started_at)
-        return pictures
+    def end(self) -> None:
+        """After a connection has been stopped: have the worker finish its frames."""
+        if self.connection:
+            self._number += 1
+            now = time.monotonic()
+            self._deliver(Packet(PacketHeader(self._number, 0, False, None, now, now), b"", self.connection))
+            self.connection = None
 
-    def _offer(self, frame: Frame, damaged: bool) -> None:
-        self.latest = frame
-        self._number += 1
-        if frame.time < self._next_frame_due or not self._listener.wants(frame.time):
-            self._metrics.skipped.inc()
-            return
-        if fps := self._listener.fps:
-            self._next_frame_due = max(self._next_frame_due + 1 / fps, frame.time + 0.5 / fps)
-        self._listener.on_frame(CapturedFrame(frame, time.monotonic(), time.time(), damaged))
+
+def _format_of(connection: Connection, first: "av.Packet[Any]") -> VideoFormat:
+    decoder = connection.decoder
+    video = decoder.video_format()
+    if connection.container.format.name.startswith(CONTAINERS_WITH_ROTATION):
+        pictures = (decoder.decode(first) or []) + decoder.flush()
+        if pictures and any(orientation := Orientation.of(pictures[0])):
+            return replace(video, orientation=orientation)
+    return video

@@ -3,18 +3,19 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NotRequired, TypedDict
 
-from sightd.daemon.cameras.aspect import likely_aspect
 from sightd.daemon.cameras.connection import Connection
 from sightd.daemon.cameras.reader import SLOW_START_TIMEOUT_S, SourceReader
 from sightd.daemon.cameras.sources import Source
 from sightd.daemon.limits import check_frame_size
 from sightd.models.errors import SightdError
+from sightd.pipeline.aspect import likely_aspect
 from sightd.pipeline.video import Frame
 
-MEASURE_S = 2.0
-MAX_FRAMES = 50
+MEASURE_S = 2.5
+MIN_FRAMES, MAX_FRAMES = 50, 150
 MAX_KEYFRAME_WAIT_S = 30.0
 MAX_AT_ONCE = 32
 
@@ -29,6 +30,8 @@ class ProbeResult(TypedDict):
     width: NotRequired[int]
     height: NotRequired[int]
     fps: NotRequired[float]
+    keyframe_interval: NotRequired[float]
+    """Seconds. If only one keyframe was seen, for how long none followed it."""
     likely_aspect: NotRequired[str]
     """If the size is one that recorders squeeze, and the stream doesn't say so."""
 
@@ -69,7 +72,7 @@ def _measure(connection: Connection, rotate: int, on_frame: OnFrame | None) -> P
     decoder = connection.decoder
     decoder.rotate = rotate
     deadline = time.monotonic() + MAX_KEYFRAME_WAIT_S
-    frame, times = None, []
+    frame, times, keyframes = None, [], []
     try:
         for packet, now, _ in connection.packets(real_time=False):
             for picture in (packet.stream is decoder.stream and decoder.decode(packet)) or ():
@@ -77,7 +80,12 @@ def _measure(connection: Connection, rotate: int, on_frame: OnFrame | None) -> P
                 check_frame_size(*frame.size)
                 deadline = min(deadline, now + MEASURE_S)
                 times.append(picture.time if connection.has_timestamps else now)
-            if now > deadline or len(times) >= MAX_FRAMES:
+                keyframes += times[-1:] if picture.key_frame else []
+            if (
+                now > deadline
+                or (len(times) >= MIN_FRAMES and len(keyframes) > 1)
+                or len(times) >= MAX_FRAMES
+            ):
                 break
     except SightdError:
         if len(times) < 2:
@@ -93,6 +101,9 @@ def _measure(connection: Connection, rotate: int, on_frame: OnFrame | None) -> P
     result = ProbeResult(
         codec=decoder.codec.codec.canonical_name, width=width, height=height, fps=round(fps, 1)
     )
+    if (keyframes := [each for each in keyframes if each is not None]) and span > 0:
+        gaps = [later - earlier for earlier, later in pairwise([*keyframes, times[-1]])]
+        result["keyframe_interval"] = round(max(gaps), 2)
     if aspect := likely_aspect(frame):
         result["likely_aspect"] = aspect
     return result

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from sightd.daemon.cameras.connection import NO_VIDEO, STALL_TIMEOUT_S, Connection, StreamLostError
@@ -23,7 +23,8 @@ MAX_BLOCKED_THREADS = 3
 class SourceReader:
     """Calls `consume` with each open connection, on that connection's thread.
 
-    `on_failure` gets the reason for each connection that is lost or refused, on the event loop.
+    `on_failure` gets the reason for each connection that is lost or refused, on the event loop. Before that,
+    and after a file's end, `finish` is awaited.
     """
 
     def __init__(
@@ -35,9 +36,10 @@ class SourceReader:
         repeat: bool = False,
         audio: bool = False,
         fps: Callable[[], float | None] = lambda: None,
+        finish: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0),
     ) -> None:
         self._source, self._consume, self._on_failure = source, consume, on_failure
-        self._repeat, self._audio, self._fps = repeat, audio, fps
+        self._repeat, self._audio, self._fps, self._finish = repeat, audio, fps, finish
         self.stall_timeout = STALL_TIMEOUT_S
         self._threads: list[threading.Thread] = []
         self._connection: Connection | None = None
@@ -54,7 +56,9 @@ class SourceReader:
             started_at = time.monotonic()
             try:
                 await self.read_once()
+                await self._finish()
             except SightdError as error:
+                await self._finish()
                 self._on_failure(str(error))
                 if isinstance(error, StreamLostError) and self._connection and self._connection.video_packets:
                     delay = FIRST_RETRY_S

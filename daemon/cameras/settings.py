@@ -92,6 +92,7 @@ class CameraConfig(Login, VideoSettings):
     network: ModelName | None = None
     galleries: Galleries = ()
     loop: bool = False
+    idle_interval: float | None = Field(default=None, ge=0, le=5)
     ca_file: Credential | None = None
     verify_tls: bool = True
     webcam_size: WebcamSize | None = None

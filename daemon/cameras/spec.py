@@ -1,6 +1,5 @@
 """Loads and checks every file that a camera's config refers to, before any of it is put to use."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -21,8 +20,8 @@ from sightd.daemon.limits import MAX_MODEL_BYTES, check_frame_size
 from sightd.daemon.workers.protocol import digest_of
 from sightd.models.catalog import NO_NETWORK, SHIPPED, check_labels, choose_models, parse_model, read_model
 from sightd.models.errors import SightdError
+from sightd.models.gallery import parse_gallery
 from sightd.models.model import Model
-from sightd.pipeline.recognition.recogniser import Recogniser
 from sightd.pipeline.stream.false_positives import MAX_FALSE_POSITIVES, FalsePositive
 from sightd.pipeline.stream.geometry import Box
 from sightd.pipeline.video import read_video
@@ -53,8 +52,8 @@ class CameraSpec:
     """The models that the config names."""
     active_models: tuple[LoadedModel, ...]
     """Parallel to `base_models`: the model that was fine-tuned for this camera, or else the base model."""
-    galleries: tuple[str, ...]
-    recogniser: Recogniser = field(compare=False)
+    galleries: tuple[bytes, ...] = field(repr=False)
+    """Their files."""
     warnings: tuple[str, ...]
     """Files that could not be used, and what is used instead."""
     false_positives: tuple[FalsePositive, ...] = field(default=(), compare=False, repr=False)
@@ -72,6 +71,11 @@ class CameraSpec:
     def network(self) -> str | None:
         """The name of its neural network, if it uses one."""
         return next((each.name for each in self.active_models if each.model.role == "network"), None)
+
+    @cached_property
+    def names_by_label(self) -> dict[str, list[str]]:
+        """Those that its galleries know."""
+        return {str(gallery.settings.label): gallery.names for gallery in map(parse_gallery, self.galleries)}
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -152,7 +156,7 @@ class SpecLoader:
         active_models = tuple(
             self._learned_or_base(config.identity.id, base, warnings) for base in base_models
         )
-        galleries, recogniser = self._load_galleries(config.galleries, base_models)
+        galleries = self._load_galleries(config.galleries, base_models)
         for shape_name, shape in [*config.zones.items(), *config.lines.items()]:
             try:
                 check_labels(shape.labels, [each.model for each in base_models], f"labels of {shape_name}")
@@ -163,7 +167,6 @@ class SpecLoader:
             base_models=base_models,
             active_models=active_models,
             galleries=galleries,
-            recogniser=recogniser,
             warnings=tuple(warnings),
         )
 
@@ -205,11 +208,16 @@ class SpecLoader:
         return learned
 
 
-def _load_galleries(
-    paths: tuple[Path, ...], models: tuple[LoadedModel, ...]
-) -> tuple[tuple[str, ...], Recogniser]:
-    recogniser = Recogniser.load(paths, [each.model for each in models])
-    return tuple(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths), recogniser
+def _load_galleries(paths: tuple[Path, ...], models: tuple[LoadedModel, ...]) -> tuple[bytes, ...]:
+    if not paths:
+        return ()
+    from sightd.pipeline.recognition.recogniser import Recogniser  # it loads Numba, which only workers need
+
+    Recogniser.load(paths, [each.model for each in models])
+    galleries = tuple(path.read_bytes() for path in paths)
+    if sum(map(len, galleries)) > MAX_MODEL_BYTES:
+        raise SightdError(f"its galleries are together larger than the limit of {MAX_MODEL_BYTES >> 20} MB")
+    return galleries
 
 
 def _check_video_file(source: Source) -> None:

@@ -22,8 +22,8 @@ USABLE_FRACTION = 0.8
 
 
 async def measure(camera: dict[str, Any], seconds: float) -> dict[str, Any]:
-    """`camera` is its table of a config. The report is ready for JSON."""
-    with temporary_daemon({"cameras": {"bench": camera | {"loop": True}}}) as daemon:
+    """`camera` is its table of a config. Every frame is decoded, as at a busy time. The report is JSON."""
+    with temporary_daemon({"cameras": {"bench": camera | {"loop": True, "idle_interval": 0}}}) as daemon:
         async with asyncio.TaskGroup() as tasks:
             running = tasks.create_task(daemon.run())
             await daemon.listening.wait()
@@ -49,11 +49,9 @@ def estimate_capacity(spent: Counter[str], stages: Iterable[str], cores: int) ->
     # A camera that is too much for one worker would cost more if none of its frames were dropped.
     demand = (frames - spent["skipped"]) / spent["processed"]
     load = (spent["main"] + demand * spent["workers"]) / spent["seconds"]
-    # Planning runs on the cameras' threads, but shares the interpreter's lock with the event loop.
-    serial_s = spent["loop"] + spent["motion"]
     limits = {
         "cores": USABLE_FRACTION * cores / load,
-        "event loop": USABLE_FRACTION * spent["seconds"] / serial_s,
+        "main process": USABLE_FRACTION * spent["seconds"] / spent["main"],  # its threads share one lock
         "cameras": MAX_CAMERAS,
     }
     limit = min(limits, key=limits.__getitem__)
@@ -88,13 +86,12 @@ def _camera_status(daemon: Daemon) -> dict[str, Any]:
 
 
 def _totals(daemon: Daemon) -> dict[str, Any]:
-    """So far: frames by outcome, and seconds by stage, by process and on the event loop."""
+    """So far: frames by outcome, and seconds by stage and by process."""
     read = daemon.metrics.registry.get_sample_value
     return {
         **_camera_status(daemon)["frames"],
         **{stage: read("sightd_stage_seconds_sum", {"stage": stage}) for stage in daemon.metrics.stages},
         "workers": read("sightd_process_cpu_seconds_total", {"process": "workers"}),
         "main": time.process_time(),
-        "loop": time.thread_time(),
         "seconds": time.monotonic(),
     }

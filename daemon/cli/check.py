@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sightd.daemon.cameras.aspect import aspect_advice
 from sightd.daemon.cameras.probe import probe_sources
+from sightd.daemon.cameras.setup import keyframe_advice
 from sightd.daemon.cameras.spec import CameraSpec
 from sightd.daemon.cli.format import table
 from sightd.daemon.config import Config, read_config
 from sightd.daemon.settings.configuration import load_configuration
+from sightd.pipeline.aspect import aspect_advice
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +76,8 @@ def _add_probes(reports: Mapping[str, CameraReport], specs: Mapping[str, CameraS
         reports[name].update(probe)
         if "likely_aspect" in probe and not spec.config.aspect:
             reports[name]["warnings"].append(aspect_advice(probe["likely_aspect"]))
+        if advice := keyframe_advice(spec, probe.get("keyframe_interval")):
+            reports[name]["warnings"].append(advice)
     for (name, source), probe in zip(recorded.items(), probes[len(specs) :], strict=True):
         reports[name]["record"] = {"source": str(source), **probe}
         if "error" in probe:

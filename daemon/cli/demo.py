@@ -4,10 +4,10 @@ import asyncio
 import json
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import cv2
 import zmq
 import zmq.asyncio
 
@@ -16,11 +16,10 @@ from sightd.daemon.cli.ephemeral import ANY_PORT, temporary_daemon
 from sightd.daemon.cli.event_format import describe
 from sightd.daemon.clips.export import export_clip
 from sightd.daemon.clips.library import ClipLibrary
+from sightd.daemon.commands import annotate
 from sightd.daemon.events.types import ObjectEvent
-from sightd.pipeline.drawing import draw_detections, draw_places
-
-if TYPE_CHECKING:
-    from sightd.daemon.cameras.processor import ProcessedFrame
+from sightd.daemon.workers.protocol import View
+from sightd.pipeline.stream.types import TrackedDetection
 
 VIDEO = Path(__file__).parents[1] / "assets/demo.mp4"
 POLL_INTERVAL_MS = 200
@@ -63,7 +62,7 @@ class _DemoSubscriber:
         self._daemon = daemon
         self._people = 0
         self._first_ended: asyncio.Future[ObjectEvent] = asyncio.get_running_loop().create_future()
-        self._busiest: ProcessedFrame | None = None
+        self._busiest: View | None = None
 
     async def print_events(self) -> None:
         await self._daemon.listening.wait()
@@ -74,7 +73,7 @@ class _DemoSubscriber:
             while (has_event := await socket.poll(POLL_INTERVAL_MS)) or not self.daemon_has_stopped:
                 if has_event:
                     _, body = await socket.recv_multipart()
-                    self._on_event(json.loads(body))
+                    await self._on_event(json.loads(body))
 
     async def save_clip_when_recorded(self) -> None:
         await self._first_ended
@@ -85,15 +84,15 @@ class _DemoSubscriber:
         status = self._daemon.cameras["demo"].status()
         frames, latency = status["frames"], status["latency_ms"]
         print(f"\n{self._people} people in {frames['processed']} frames; {frames['dropped']} frames dropped.")
-        print(f"From decoded frame to event: median {latency['p50']} ms, p99 {latency['p99']} ms.")
+        print(f"From a frame's arrival to its event: median {latency['p50']} ms, p99 {latency['p99']} ms.")
         if self._first_ended.done():
             self._save_clip()
         if self._busiest:
             self._save_annotated(self._busiest)
 
-    def _on_event(self, event: Any) -> None:
+    async def _on_event(self, event: Any) -> None:
         if event["type"] == "frame":
-            self._keep_frame_if_busiest()
+            await self._keep_view_if_busiest(event["detections"])
             return
         print(describe(event), flush=True)
         if event["type"] == "new":
@@ -101,11 +100,9 @@ class _DemoSubscriber:
         if event["type"] == "end" and not self._first_ended.done():
             self._first_ended.set_result(event)
 
-    def _keep_frame_if_busiest(self) -> None:
-        processor = self._daemon.cameras["demo"].processor
-        last = processor.last if processor else None
-        if last and (not self._busiest or _count_tracked(last) > _count_tracked(self._busiest)):
-            self._busiest = last
+    async def _keep_view_if_busiest(self, detections: Sequence[TrackedDetection]) -> None:
+        if _count_tracked(detections) > _count_tracked(self._busiest.detections if self._busiest else ()):
+            self._busiest = await self._daemon.cameras["demo"].view() or self._busiest
 
     def _save_clip(self) -> None:
         event = self._first_ended.result()
@@ -113,17 +110,14 @@ class _DemoSubscriber:
             saved = export_clip(clip, _temporary_file(".mp4"))
             print(f"Clip of {event['label']} {event['id']}, {saved.duration:.0f} s: {saved.path}", flush=True)
 
-    def _save_annotated(self, processed: "ProcessedFrame") -> None:
-        image = processed.frame.colour()
-        draw_places(image, self._daemon.config.cameras["demo"])
-        draw_detections(image, processed.result.detections)
+    def _save_annotated(self, view: View) -> None:
         path = _temporary_file(".jpg")
-        path.write_bytes(cv2.imencode(".jpg", image)[1].tobytes())
+        path.write_bytes(annotate(view, self._daemon.config.cameras["demo"], ".jpg"))
         print(f"Annotated image: {path}", flush=True)
 
 
-def _count_tracked(processed: "ProcessedFrame") -> int:
-    return sum("track" in detection for detection in processed.result.detections)
+def _count_tracked(detections: Sequence[TrackedDetection]) -> int:
+    return sum("track" in detection for detection in detections)
 
 
 def _temporary_file(suffix: str) -> Path:

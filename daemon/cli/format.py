@@ -76,6 +76,8 @@ def _camera_notes(camera: Report) -> Iterator[str]:
         yield f"{camera['name']} is {camera['reason']}"
     elif camera["unstable"]:
         yield f"{camera['name']} is unstable: it keeps disconnecting"
+    for note in filter(None, (camera["overload"], camera["keyframe_advice"])):
+        yield f"{camera['name']}: {note}"
     if camera["record_error"]:
         yield f"{camera['name']}: record_source is offline: {camera['record_error']}"
     for warning in camera["warnings"]:
@@ -125,7 +127,7 @@ def capacity(report: Report) -> str:
     ]
     limits = {
         "cores": f"on its {report['cores']} cores",
-        "event loop": "in one daemon, which tracks on one core; more daemons can use the other cores",
+        "main process": "in one daemon, which reads its cameras on one core; more daemons can use others",
         "cameras": "in one daemon, which is its limit",
     }
     width, height = report["size"]

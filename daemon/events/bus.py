@@ -9,13 +9,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-import msgspec
 import prometheus_client
 import zmq
 import zmq.asyncio
 
 from sightd.daemon.events.emitter import CameraEmitter, CameraInfo
-from sightd.daemon.events.encoder import ImageEncoder, PendingImages
 from sightd.daemon.events.feed import EventFeed
 from sightd.daemon.events.feedback import FeedbackStore
 from sightd.daemon.events.follower import Cursor
@@ -40,7 +38,6 @@ FLUSH_TIMEOUT_S = 1.0
 POLL_INTERVAL_S = 0.005
 
 log = logging.getLogger(__name__)
-_encode_frame = msgspec.json.Encoder(enc_hook=lambda numpy_scalar: numpy_scalar.item()).encode
 
 
 class EventBus:
@@ -72,7 +69,6 @@ class EventBus:
             state_dir, settings, self._send_stored, self.emitters, errors.labels("events").inc
         )
         self.sampler = CameraSampler(self.emitters, self.writer, errors.labels("events").inc)
-        self.pending_images = PendingImages()
         self.metrics = EventMetrics(state_dir, self.emitters, self.writer)
         self._settings = settings
         self._context = context
@@ -122,8 +118,7 @@ class EventBus:
         return Cursor(self.writer.seq, self.writer.log_id) if self.writer.log_id else None
 
     def add_camera(self, info: CameraInfo) -> CameraEmitter:
-        encoder = ImageEncoder(info.name, self.pending_images, self._errors.labels("snapshot").inc)
-        self.emitters[info.name] = CameraEmitter(info, self._send, self.writer, encoder)
+        self.emitters[info.name] = CameraEmitter(info, self._send, self.writer)
         self.emitters[info.name].offline_since = self.writer.outages_at_start.pop(info.id, None)
         return self.emitters[info.name]
 
@@ -146,7 +141,7 @@ class EventBus:
             emitter.close()
         with suppress(TimeoutError):
             async with asyncio.timeout(FLUSH_TIMEOUT_S):
-                while self.pending_images or not self.writer.has_published_all:
+                while not self.writer.has_published_all:
                     await asyncio.sleep(POLL_INTERVAL_S)
 
     def age_cutoff(self, days: float) -> float | None:
@@ -206,10 +201,8 @@ class EventBus:
         self.feed.add(event)
 
     def _send(self, event: Event) -> None:
-        # A stored event has the bytes that replay gives. Frames are many, and never stored.
-        body = _encode_frame(event) if event["type"] == "frame" else encode(event).encode()
         self._event_socket.send(topic_of(event).encode(), zmq.SNDMORE)
-        self._event_socket.send(body)
+        self._event_socket.send(encode(event).encode())
 
     async def _send_heartbeats(self) -> None:
         while True:

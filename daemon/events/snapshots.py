@@ -48,7 +48,7 @@ class Snapshot:
 
     def decode(self) -> Image:
         """BGR. Raises SightdError if it is damaged."""
-        return _decode(self.jpeg)
+        return decode_image(self.jpeg)
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class SceneImage:
 
     def outlined(self) -> bytes:
         """A JPEG with the box drawn, to show which object is meant. Raises SightdError if it is damaged."""
-        image = _decode(self.jpeg)
+        image = decode_image(self.jpeg)
         scale = np.divide(image.shape[1::-1], self.source_size)
         top_left, bottom_right = (np.reshape(self.box, (2, 2)) * scale).round().astype(int).tolist()
         cv2.rectangle(image, top_left, bottom_right, OUTLINE_BGR, max(2, len(image) // 240))
@@ -120,7 +120,7 @@ def _encode(image: cv2.typing.MatLike, quality: int) -> bytes:
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
-def _decode(jpeg: bytes) -> Image:
+def decode_image(jpeg: bytes) -> Image:
     image = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) if jpeg else None
     if image is None:
         raise SightdError("the stored image is damaged")

@@ -13,7 +13,7 @@ from sightd.pipeline.stream.types import ObjectState, TrackedDetection
 class _Header(TypedDict):
     v: Literal[1]
     time: float
-    """Unix seconds. For an event that comes from a frame, when the frame was decoded."""
+    """Unix seconds. For an event that comes from a frame, when the frame reached the daemon."""
 
 
 class StoredHeader(_Header):

@@ -10,8 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from sightd.daemon.cameras.registry import CameraRegistry
 from sightd.daemon.cameras.spec import learned_path
 from sightd.daemon.finetune import manifest, model_store
@@ -25,7 +23,6 @@ log = logging.getLogger(__name__)
 LEARN_TIMEOUT_S = 600
 """For a run that was started from the page."""
 _SIGHTD = sys.executable, "-P", "-m", "sightd.daemon"
-_JPEG_QUALITY = 95
 
 
 class FinetuneService:
@@ -90,15 +87,8 @@ class FinetuneService:
 
     async def _get_frame(self, camera: str) -> dict[str, Any] | None:
         """The last processed frame, as a grey JPEG in base 64, and the boxes of all tracks in it."""
-        processor = self._cameras.named(camera).processor
-        if not processor or not processor.last:
-            return None
-        luma = processor.last.frame.luma
-        occupied = processor.occupied().tolist()
-        _, jpeg = await asyncio.to_thread(
-            cv2.imencode, ".jpg", luma, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
-        )
-        return {"jpeg": base64.b64encode(jpeg.tobytes()).decode(), "occupied": occupied}
+        view = await self._cameras.named(camera).view(image_format="luma")
+        return {"jpeg": base64.b64encode(view.image).decode(), "occupied": view.occupied} if view else None
 
     async def _install_models(self, camera: str, models: dict[str, str]) -> None:
         """`models` has each new model in base 64, by the digest of the one that it replaces."""

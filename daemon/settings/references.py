@@ -79,7 +79,9 @@ def _available(rule: Tables, document: Tables, specs: Specs) -> dict[str, set[st
     if cameras and all(camera["name"] in specs for camera in cameras):
         running = [specs[camera["name"]] for camera in cameras]
         available["labels"] = _folded(label for spec in running for label in spec.labels)
-        available["names"] = _folded(name for spec in running for name in spec.recogniser.names)
+        available["names"] = _folded(
+            name for spec in running for names in spec.names_by_label.values() for name in names
+        )
     return available
 
 

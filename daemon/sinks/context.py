@@ -7,13 +7,12 @@ from typing import Protocol
 
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.events.emitter import CameraEmitter
-from sightd.daemon.events.snapshots import ObjectImage, SceneImage, encode_scene
+from sightd.daemon.events.snapshots import MAX_SCENE_PX, ObjectImage, SceneImage
 from sightd.daemon.events.types import AlertEvent, StoredEvent
 from sightd.daemon.modes import Modes
+from sightd.daemon.workers.protocol import View
 from sightd.models.errors import SightdError
-from sightd.pipeline.video import Frame
 
-IMAGE_WAIT_S = 0.5
 PUBLISH_TIMEOUT_S = 30
 
 
@@ -23,8 +22,7 @@ class CameraControl(Protocol):
     @property
     def state(self) -> str: ...
 
-    @property
-    def frame(self) -> Frame | None: ...
+    def view_from_thread(self, width: int | None = None) -> View | None: ...
 
     def pause(self) -> None: ...
 
@@ -88,15 +86,15 @@ class SinkContext:
     def current_view(self, camera: str, object_id: int | None = None) -> bytes | None:
         """A JPEG of what the camera shows now, with that object outlined if it is there."""
         control, emitter = self.cameras.get(camera), self.bus.emitters.get(camera)
-        frame = control.frame if control else None
-        if not (frame and emitter):
+        view = control.view_from_thread(MAX_SCENE_PX) if control else None
+        if not (view and emitter):
             return None
-        jpeg = encode_scene(frame.colour())
+        jpeg = view.image
         boxes = emitter.positions.boxes if emitter.positions else {}
         if object_id is None or object_id not in boxes:
             return jpeg
         with suppress(SightdError):
-            return SceneImage(jpeg, tuple(boxes[object_id]), frame.source_size).outlined()
+            return SceneImage(jpeg, tuple(boxes[object_id]), view.source_size).outlined()
         return None
 
     def snapshot(self, object_id: int) -> bytes | None:
@@ -128,5 +126,4 @@ class SinkContext:
 
     def _unsaved_images(self, object_id: int) -> list[ObjectImage]:
         """Newest first. With these, a slow or full disk costs no alert its image."""
-        self.bus.pending_images.wait(object_id, IMAGE_WAIT_S)
         return [image for image in reversed(self.bus.writer.unsaved_images()) if image.object_id == object_id]

@@ -4,27 +4,20 @@ import asyncio
 import json
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any
 
-import cv2
 from fastapi import WebSocket, status
 from pydantic import BaseModel, Field, ValidationError
 
 from sightd.daemon.cameras.camera import Camera
-from sightd.pipeline.detections import Regions
-from sightd.pipeline.stream.types import TrackedDetection
-from sightd.pipeline.video import Frame
+from sightd.daemon.limits import MAX_SIDE
+from sightd.daemon.workers.protocol import View
 
-JPEG_QUALITY = 80
-MIN_SIDE_PX = 64
 MAX_CORE_FRACTION = 0.25
-"""The most that encoding takes, for all cameras and browsers together."""
-POLL_INTERVAL_S = 0.02
-MAX_WAIT_S = 1.0
-"""A request that finds no new frame in this time gets an empty answer."""
-MAX_DETECTION_LAG_S = 1.0
-"""When detection is further behind the camera, the newest frame is shown, without boxes."""
+"""The most that workers spend on encoding, for all cameras and browsers together."""
+OFFLINE_WAIT_S = 0.5
+"""Before the empty answer for a camera that has no picture."""
+NO_FRAME = -1
 
 
 class FrameRequest(BaseModel):
@@ -33,96 +26,51 @@ class FrameRequest(BaseModel):
     regions: bool = False
 
 
-class _PreviewFrame(NamedTuple):
-    frame: Frame
-    detections: Sequence[TrackedDetection]
-    regions: Regions | None
-    """None if the whole frame was searched."""
-
-
 class PreviewEncoder:
-    """Encodes one image at a time, and each only once however many browsers want it."""
+    """Gets images from the cameras' workers, which encode each only once however many browsers want it."""
 
     def __init__(self) -> None:
-        self._jpegs: WeakKeyDictionary[Frame, dict[int, bytes]] = WeakKeyDictionary()
-        self._lock = asyncio.Lock()
-        self._next_encode_at = 0.0
+        self._next_request_at = 0.0
 
     async def serve(self, socket: WebSocket, get_camera: Callable[[], Camera | None]) -> None:
         """Answer each `FrameRequest` with a line of JSON and a JPEG. A reload may replace the camera."""
-        last_sent: Frame | None = None
+        last_sent = NO_FRAME
         while (message := await socket.receive())["type"] == "websocket.receive":
             try:
                 request = FrameRequest.model_validate_json(message.get("text") or "")
             except ValidationError:
                 await socket.close(status.WS_1003_UNSUPPORTED_DATA)
                 return
-            answer = b""
-            if await _wait_for_new_frame(get_camera, last_sent):
-                async with self._lock:
-                    await asyncio.sleep(self._next_encode_at - time.monotonic())
-                    if preview := _newest(get_camera()):
-                        last_sent = preview.frame
-                        jpeg = await self._jpeg(preview.frame, request.width)
-                        answer = json.dumps(_describe(preview, request.regions)).encode() + b"\n" + jpeg
+            answer, asked_at = b"", time.monotonic()
+            if (camera := get_camera()) and (view := await self._view(camera, request.width, last_sent)):
+                last_sent = view.number
+                answer = json.dumps(_describe(view, request.regions)).encode() + b"\n" + view.image
+            else:
+                await asyncio.sleep(asked_at + OFFLINE_WAIT_S - time.monotonic())
             await socket.send_bytes(answer)
 
     async def picture(self, camera: Camera) -> bytes | None:
         """The newest frame as a JPEG of full size."""
-        async with self._lock:
-            await asyncio.sleep(self._next_encode_at - time.monotonic())
-            frame = camera.frame
-            return await self._jpeg(frame, frame.size[0]) if frame else None
+        view = await self._view(camera, MAX_SIDE, None)
+        return view.image if view else None
 
-    async def _jpeg(self, frame: Frame, wanted_width: int) -> bytes:
-        # Whole factors, so that screens of similar sizes share an image.
-        shrink = max(1, min(round(frame.size[0] / wanted_width), min(frame.size) // MIN_SIDE_PX))
-        jpegs = self._jpegs.setdefault(frame, {})
-        if shrink not in jpegs:
-            jpegs[shrink], seconds = await asyncio.to_thread(_encode, frame, shrink)
-            self._next_encode_at = time.monotonic() + seconds * (1 / MAX_CORE_FRACTION - 1)
-        return jpegs[shrink]
-
-
-async def _wait_for_new_frame(get_camera: Callable[[], Camera | None], last_sent: Frame | None) -> bool:
-    """Polled, so that a camera does no work for the page."""
-    for _ in range(round(MAX_WAIT_S / POLL_INTERVAL_S)):
-        preview = _newest(get_camera())
-        if preview and preview.frame is not last_sent:
-            return True
-        await asyncio.sleep(POLL_INTERVAL_S)
-    return False
+    async def _view(self, camera: Camera, width: int, after: int | None) -> View | None:
+        await asyncio.sleep(self._next_request_at - time.monotonic())
+        if view := await camera.view(width, after=after):
+            # Wall-clock seconds, so that the page backs off on a busy machine.
+            seconds = min(view.seconds, 1)
+            self._next_request_at = (
+                max(self._next_request_at, time.monotonic() - seconds) + seconds / MAX_CORE_FRACTION
+            )
+        return view
 
 
-def _newest(camera: Camera | None) -> _PreviewFrame | None:
-    """The frame that was processed last, since its boxes fit it exactly."""
-    if not camera or not (decoded := camera.frame):
-        return None
-    processed = camera.processor.last if camera.processor else None
-    if not processed or decoded.time - processed.frame.time > MAX_DETECTION_LAG_S:
-        return _PreviewFrame(decoded, (), {})
-    return _PreviewFrame(processed.frame, processed.result.detections, processed.plan.regions)
-
-
-def _describe(preview: _PreviewFrame, with_regions: bool) -> dict[str, Any]:
+def _describe(view: View, with_regions: bool) -> dict[str, Any]:
     """Boxes become fractions of the image: detections are in source pixels, and regions in square ones."""
-    frame = preview.frame
-    detections = [{**each, "box": _fractions(each["box"], frame.source_size)} for each in preview.detections]
-    if not with_regions:
-        regions = []
-    elif preview.regions is None:
-        regions = [[0.0, 0.0, 1.0, 1.0]]
-    else:
-        regions = [_fractions(row[:4], frame.size) for rows in preview.regions.values() for row in rows]
-    return {"aspect": frame.size[0] / frame.size[1], "detections": detections, "regions": regions}
+    detections = [{**each, "box": _fractions(each["box"], view.source_size)} for each in view.detections]
+    regions = [_fractions(box, view.size) for box in view.regions] if with_regions else []
+    return {"aspect": view.size[0] / view.size[1], "detections": detections, "regions": regions}
 
 
 def _fractions(box: Sequence[float], size: tuple[int, int]) -> list[float]:
     return [round(min(max(float(edge) / side, 0), 1), 4) for edge, side in zip(box, size * 2, strict=True)]
-
-
-def _encode(frame: Frame, shrink: int) -> tuple[bytes, float]:
-    """Also returns the wall-clock seconds that it took, so that the page backs off on a busy machine."""
-    started_at = time.monotonic()
-    _, jpeg = cv2.imencode(".jpg", frame.colour(shrink), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
-    return jpeg.tobytes(), time.monotonic() - started_at

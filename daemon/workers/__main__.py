@@ -1,6 +1,6 @@
 """A worker that the daemon started. It exits when its standard input closes, so it can't outlive the daemon.
 
-The arguments are the daemon's address and the descriptor of the memory that they share.
+The arguments are the daemon's address and the descriptor of the file for its activity.
 """
 
 import logging
@@ -22,12 +22,11 @@ def main(address: str, descriptor: int) -> None:
     threading.Thread(target=_exit_with_daemon, daemon=True).start()
     log_as_service()
     logging.getLogger("sightd.daemon.workers").setLevel(logging.WARNING)
-    # These take a second to import, so the thread above is started first.
-    from sightd.daemon.workers.pixels import SharedFrame
+    # This takes a second to import, so the thread above is started first.
     from sightd.daemon.workers.worker import Worker
 
     try:
-        Worker(address, shared_frame=SharedFrame(descriptor)).serve()
+        Worker(address, activity_file=descriptor).serve()
     except SightdError as error:
         print_fatal(f"sightd worker: {error}")
         sys.exit(1)

@@ -1,71 +1,73 @@
-"""Schedules jobs on workers, and keeps track of which workers are alive and hold which models."""
+"""Keeps track of which workers are alive and hold which models, and gives each camera to one of them."""
 
 import asyncio
-import bisect
 import logging
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import msgspec
 import zmq
 
 from sightd.daemon.metrics import Metrics
 from sightd.daemon.transport.context import SecureContext, enable_heartbeats
 from sightd.daemon.workers import protocol
-from sightd.daemon.workers.handle import JobError, JobTimeoutError, RunningJob, WorkerHandle
-from sightd.daemon.workers.pixels import SharedFrame
+from sightd.daemon.workers.activity import NO_STREAM
+from sightd.daemon.workers.feed import CameraFeed
+from sightd.daemon.workers.handle import WorkerHandle
+from sightd.daemon.workers.placement import choose_move, load_of
 from sightd.daemon.workers.protocol import (
     Bye,
+    Failure,
     Fetch,
     Heartbeat,
-    Job,
-    JobResult,
     ModelFile,
     ProtocolError,
+    Report,
     SetModels,
+    View,
 )
 from sightd.daemon.workers.router import AsyncRouter
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_TIMEOUT_S = {"remote": 5.0, "local": 15.0}
+QUIET_AFTER_S = 2.5
+"""A cut link silences all of a machine's workers, so a remote one that is silent this long is avoided."""
 FORGET_AFTER_S = 60.0
-REMOTE_LATENCY_SLACK_S = 0.05
-"""A remote worker is used even if waiting for another would be quicker by up to this much."""
-PROTOCOL_ERROR_PENALTY_S = 60.0
-"""Recorded as the latency of a worker that sent a bad message, so that it is the last to be chosen."""
+AVOID_FOR_S = 60.0
 
 ModelFiles = Mapping[str, tuple[str, bytes]]
 """Each model's file name and contents, by digest."""
 
 
-class _Waiter(NamedTuple):
-    rank: float
-    worker: asyncio.Future[WorkerHandle | None]
-
-
 class WorkerPool:
+    """When a worker is lost, its cameras go on elsewhere, but for the one whose video was the cause.
+
+    A local worker leaves a note of which camera that was. Otherwise all its cameras are *suspects*, and a
+    worker takes only one suspect at a time, until that has got past the packets which the lost worker had.
+    If this worker is lost too, that suspect was the cause.
+    """
+
     def __init__(self, context: SecureContext, metrics: Metrics) -> None:
-        self.on_local_failure: Callable[[int], None] = lambda pid: None
+        self.kill_local: Callable[[int, bool], None] = lambda pid, has_hung: None
         self._context = context
         self._metrics = metrics
         self._routers: list[AsyncRouter] = []
         self._workers: dict[tuple[AsyncRouter, bytes], WorkerHandle] = {}
-        self._shared_frames: dict[int, SharedFrame] = {}
         self._ready: list[WorkerHandle] = []
-        self._queue: list[_Waiter] = []
+        self._feeds: list[CameraFeed] = []
+        self._streams: dict[int, CameraFeed] = {}
         self._files: ModelFiles = {}
         self._required: frozenset[str] = frozenset()
         self._workers_changed = asyncio.Event()
-        self._completed = {kind: metrics.jobs.labels(kind) for kind in ("local", "remote")}
-        for kind in self._completed:
+        self._searched = {kind: metrics.jobs.labels(kind) for kind in ("local", "remote")}
+        for kind in self._searched:
             metrics.workers.labels(kind).set_function(partial(self._count_ready, kind))
         for reason in "died", "timeout", "invalid":
             metrics.worker_failures.labels(reason)
-        metrics.busy_workers.set_function(lambda: sum(worker.job is not None for worker in self._ready))
-        metrics.queue.set_function(self.waiting)
+        metrics.busy_workers.set_function(lambda: sum(min(self._cost_on(each), 1) for each in self._ready))
+        metrics.queue.set_function(lambda: sum(feed.lag() > 0 for feed in self._feeds))
 
     def listen(self, address: str, *, local: bool) -> str:
         """Returns the address with the port that was really bound."""
@@ -87,16 +89,15 @@ class WorkerPool:
         """The workers that are connected and hold every model in use."""
         return self._ready
 
-    def waiting(self) -> int:
-        return len(self._queue)
-
     def status(self) -> list[dict[str, Any]]:
         return [
             {
                 "kind": worker.kind,
                 "host": worker.heartbeat.host,
                 "pid": worker.heartbeat.pid,
-                "jobs": worker.completed_jobs,
+                "jobs": worker.searched_frames,
+                "cameras": len(self._feeds_of(worker)),
+                "load": round(self._cost_on(worker), 3),
             }
             for worker in self._ready
         ]
@@ -112,205 +113,199 @@ class WorkerPool:
         )
 
     def use(self, files: ModelFiles) -> None:
-        """From now on, jobs need these models and no others."""
+        """From now on, cameras need these models and no others."""
         self._required = frozenset(files)
         self._set_models(files)
         self._update_ready()
 
-    async def acquire(self, rank: float, timeout_s: float) -> WorkerHandle | None:
-        """Reserve a worker for one `run`, and `release` it afterwards. The lowest rank is served first."""
-        if not self._queue and (idle := self._choose_worker(waiting=1)):
-            idle.reserved = True
-            return idle
-        loop = asyncio.get_running_loop()
-        waiter = _Waiter(rank, loop.create_future())
-        bisect.insort(self._queue, waiter, key=lambda each: each.rank)
-        self._dispatch()
-        if waiter.worker.done():
-            return waiter.worker.result()
-        timer = loop.call_later(timeout_s, self._leave_queue, waiter)
-        try:
-            return await waiter.worker
-        except asyncio.CancelledError:
-            self._leave_queue(waiter)
-            if not waiter.worker.cancelled() and (worker := waiter.worker.result()):
-                self.release(worker)
-            raise
-        finally:
-            timer.cancel()
+    def add(self, feed: CameraFeed) -> None:
+        """It has a worker whenever it has video."""
+        self._feeds.append(feed)
+        feed.on_change = self._place
+        self._place()
 
-    def release(self, worker: WorkerHandle) -> None:
-        worker.reserved = False
-        self._dispatch()
-
-    async def run(
-        self,
-        worker: WorkerHandle,
-        job: Job,
-        payload: bytes,
-        labels: Sequence[Collection[str]],
-        timeout_s: float,
-    ) -> JobResult:
-        """Raises JobError. After `timeout_s` the job is given up, and after three times that, the worker."""
-        if not (worker.connected and worker.router.send(worker.route, job, payload)):
-            self._drop(worker, "died", "is gone")
-            raise JobError("its worker is gone")
-        loop = asyncio.get_running_loop()
-        now = worker.last_job_sent_at = time.monotonic()
-        running = worker.job = RunningJob(job, labels, now + 3 * timeout_s, loop.create_future())
-        timer = loop.call_later(
-            timeout_s, running.resolve, JobTimeoutError("its worker did not answer in time")
-        )
-        try:
-            outcome = await running.outcome
-        finally:
-            timer.cancel()
-        if isinstance(outcome, JobError):
-            raise outcome
-        if outcome.error:
-            raise JobError(outcome.error)
-        return outcome
+    def remove(self, feed: CameraFeed) -> None:
+        self._feeds.remove(feed)
+        feed.detach()
 
     def has_connected(self, pid: int) -> bool:
         """Whether the local worker with this process id has sent a heartbeat."""
         return any(worker.local and worker.heartbeat.pid == pid for worker in self._workers.values())
 
-    def on_process_start(self, pid: int, shared_frame: SharedFrame) -> None:
-        self._shared_frames[pid] = shared_frame
-
-    def on_process_exit(self, pid: int) -> None:
-        del self._shared_frames[pid]
+    def on_process_exit(self, pid: int, crashed_on: int | None) -> None:
+        """`crashed_on` is the stream that it was working on, if it crashed or hung. None if it was killed."""
+        for router in self._routers:
+            router.drain()
         for key, worker in list(self._workers.items()):
             if worker.local and worker.heartbeat.pid == pid:
                 self._drop(worker, "died", None)
+                self._release_cameras(worker, crashed_on)
                 del self._workers[key]
+        self._place()
 
     def check(self) -> None:
-        """Call this about once a second, to find workers that hang or whose link is cut."""
+        """Call this about once a second, to find workers that hang, fall behind or whose link is cut."""
         for router in self._routers:
             router.drain()
         now = time.monotonic()
         for key, worker in list(self._workers.items()):
-            if now > (
-                worker.job.worker_deadline
-                if worker.job
-                else worker.last_seen_at + HEARTBEAT_TIMEOUT_S[worker.kind]
-            ):
+            if now > worker.last_seen_at + HEARTBEAT_TIMEOUT_S[worker.kind]:
                 self._drop(worker, "timeout", "stopped answering")
-            if not worker.connected and now > worker.last_seen_at + FORGET_AFTER_S:
+            if not worker.connected and not worker.local and now > worker.last_seen_at + FORGET_AFTER_S:
                 del self._workers[key]
-        self._dispatch()
+        for feed in self._feeds:
+            if feed.worker and feed.is_falling_behind():
+                feed.worker.avoid_until = now + AVOID_FOR_S
+            feed.listener.check()
+        self._streams = {feed.stream: feed for feed in self._feeds if feed.worker}
+        self._place()
+        self._move_one(even_out=False)
 
     def _count_ready(self, kind: str) -> int:
         return sum(worker.kind == kind for worker in self._ready)
 
-    def _leave_queue(self, waiter: _Waiter) -> None:
-        if waiter in self._queue:
-            self._queue.remove(waiter)
-        if not waiter.worker.done():
-            waiter.worker.set_result(None)
+    def _feeds_of(self, worker: WorkerHandle) -> list[CameraFeed]:
+        return [feed for feed in self._feeds if feed.worker is worker]
 
-    def _dispatch(self) -> None:
-        while self._queue and (worker := self._choose_worker(len(self._queue))):
-            waiter = self._queue.pop(0)
-            if not waiter.worker.cancelled():
-                worker.reserved = True
-                waiter.worker.set_result(worker)
+    def _cost_on(self, worker: WorkerHandle) -> float:
+        return sum(feed.cost for feed in self._feeds_of(worker))
 
-    def _choose_worker(self, waiting: int) -> WorkerHandle | None:
-        """The idle worker for the first in the queue; None if there is none, or waiting would be quicker."""
-        idle = [worker for worker in self._ready if not worker.reserved and not worker.job]
-        if not idle:
-            return None
-        # Always the same local worker while it keeps up, since its models are in the CPU's cache.
-        for worker in idle:
-            if worker.local:
-                return worker
+    def _load(self, worker: WorkerHandle) -> float:
         now = time.monotonic()
-        quickest = min(idle, key=lambda worker: worker.expected_latency(now))
-        wait_s = min(worker.expected_latency(now) for worker in self._ready) * (1 + waiting)
-        return quickest if quickest.expected_latency(now) <= wait_s + REMOTE_LATENCY_SLACK_S else None
+        is_quiet = not worker.local and now - worker.last_seen_at > QUIET_AFTER_S
+        costs = [feed.cost for feed in self._feeds_of(worker)]
+        return load_of(costs, is_avoided=is_quiet or now < worker.avoid_until)
+
+    def _place(self) -> None:
+        """Give a worker to each camera that needs one, first to those with the least to catch up on."""
+        for worker in list(self._workers.values()):
+            if worker.is_gone and not worker.local:  # a local one's exit says more
+                self._drop(worker, "died", "is gone")
+        waiting = [feed for feed in self._feeds if feed.is_active and not feed.worker]
+        for feed in sorted(waiting, key=lambda each: each.backlog.size):
+            taken = {each.worker for each in self._feeds if each.suspect_until and feed.suspect_until}
+            if able := [each for each in self._ready if each not in taken and feed.can_run_on(each)]:
+                self._attach(feed, min(able, key=lambda each: (self._load(each), not each.local)))
+
+    def _attach(self, feed: CameraFeed, worker: WorkerHandle) -> None:
+        feed.attach(worker)
+        self._streams[feed.stream] = feed
+
+    def _move_one(self, *, even_out: bool) -> bool:
+        if len(self._ready) < 2:
+            return False
+        cameras = {
+            worker: {feed: feed.cost for feed in self._feeds_of(worker) if not feed.suspect_until}
+            for worker in self._ready
+        }
+        move = choose_move({each: self._load(each) for each in self._ready}, cameras, even_out=even_out)
+        if not move or not move.camera.can_run_on(move.to):
+            return False
+        move.camera.detach()
+        self._attach(move.camera, move.to)
+        return True
+
+    def _release_cameras(self, worker: WorkerHandle, crashed_on: int | None) -> None:
+        for feed in self._feeds_of(worker):
+            is_cause = (
+                feed.is_open and bool(feed.suspect_until) if crashed_on is None else feed.stream == crashed_on
+            )
+            feed.detach(is_suspect=crashed_on is None)
+            if is_cause:
+                feed.listener.on_worker_crash()
 
     def _on_frames(self, local: bool, router: AsyncRouter, route: bytes, frames: list[bytes]) -> None:
         worker = self._workers.get((router, route))
         try:
             message, _ = protocol.decode(frames)
             if isinstance(message, Heartbeat):
-                shared_frame = self._shared_frames.get(message.pid) if local else None
-                self._on_heartbeat(
-                    worker or WorkerHandle(router, route, local, message, shared_frame), message
-                )
+                self._on_heartbeat(worker or WorkerHandle(router, route, local, message), message)
             elif worker:
                 self._on_message(worker, message)
         except ProtocolError as error:
             if worker:
                 self._drop(worker, "invalid", f"sent a bad message: {error}")
-                worker.round_trips.extend([PROTOCOL_ERROR_PENALTY_S] * 3)
+                worker.avoid_until = time.monotonic() + AVOID_FOR_S
+                self._place()
 
     def _on_heartbeat(self, worker: WorkerHandle, heartbeat: Heartbeat) -> None:
         worker.last_seen_at = time.monotonic()
-        if worker.connected and heartbeat == worker.heartbeat:
-            return
+        if heartbeat == worker.heartbeat if worker.connected else worker.local and worker.has_joined:
+            return  # nothing is new, or it is about to be killed
         worker.heartbeat = heartbeat
         if not worker.connected:
-            worker.router.send(worker.route, SetModels(models=frozenset(self._files)))
+            worker.is_gone = False
+            worker.send(SetModels(frozenset(self._files), protocol.VERSION))
             if heartbeat.version != protocol.VERSION:
                 return
-            if not worker.local and not worker.round_trips:
+            if not worker.local and not worker.has_joined:
                 log.info("worker %s joined", worker.name)
-            worker.connected = True
+            worker.connected = worker.has_joined = True
             self._workers[worker.router, worker.route] = worker
+        for feed in self._feeds_of(worker):
+            feed.send_setup()
+        was_ready = worker in self._ready
         self._update_ready()
+        if not was_ready and worker in self._ready:
+            for _ in self._feeds:
+                if not self._move_one(even_out=True):
+                    break
 
     def _on_message(self, worker: WorkerHandle, message: protocol.Message) -> None:
         worker.last_seen_at = time.monotonic()
         match message:
-            case JobResult() if not worker.connected:
-                pass  # it was given up
-            case JobResult() if worker.job and message.job == worker.job.request.id:
-                message.check_against(worker.job.request, worker.job.labels)
-                worker.job.resolve(message)
-                worker.job = None
-                worker.round_trips.append(worker.last_seen_at - worker.last_job_sent_at)
-                worker.completed_jobs += 1
-                self._completed[worker.kind].inc()
-                self._dispatch()
+            case Report() | View() | Failure():
+                feed = self._streams.get(message.stream)
+                if feed and feed.stream == message.stream and feed.worker is worker and worker.connected:
+                    self._deliver(worker, feed, message)
             case Fetch():
                 if message.model in self._files:
                     name, data = self._files[message.model]
-                    worker.router.send(worker.route, ModelFile(name=name), data)
+                    worker.send(ModelFile(name=name), data)
             case Bye():
                 self._drop(worker, None, "left")
+                self._place()
             case _:
                 raise ProtocolError(f"an unexpected {type(message).__name__}")
 
+    def _deliver(self, worker: WorkerHandle, feed: CameraFeed, message: Report | View | Failure) -> None:
+        match message:
+            case Report():
+                feed.on_report(message)
+                if message.progress:
+                    worker.searched_frames += message.progress.searched
+                    self._searched[worker.kind].inc(message.progress.searched)
+            case View():
+                feed.on_view(message)
+            case Failure():
+                feed.listener.on_worker_failure(message)
+
     def _drop(self, worker: WorkerHandle, failure: str | None, description: str | None) -> None:
-        """`failure` is the reason to count, and `description` what to log."""
+        """`failure` is the reason to count, and `description` what to log. Call `_place` afterwards."""
         if not worker.connected:
             return
-        if description and PROTOCOL_ERROR_PENALTY_S not in worker.round_trips:
+        if description and (failure != "invalid" or time.monotonic() > worker.avoid_until):
             log.log(logging.WARNING if failure else logging.INFO, "worker %s %s", worker.name, description)
         if failure:
             self._metrics.worker_failures.labels(failure).inc()
-        if worker.job:
-            worker.round_trips.append(time.monotonic() - worker.last_job_sent_at)
-            worker.job.resolve(JobError("its worker was lost"))
         worker.connected = False
-        worker.job = None
+        self._ready = [each for each in self._ready if each is not worker]
+        self._workers_changed.set()
         if worker.local:
-            self.on_local_failure(worker.heartbeat.pid)
-        self._update_ready()
+            # Its cameras move when it has exited, and its note can be read.
+            self.kill_local(worker.heartbeat.pid, failure == "timeout")
+        else:
+            self._release_cameras(worker, None if failure in ("died", "timeout") else NO_STREAM)
 
     def _set_models(self, files: ModelFiles) -> None:
         if files.keys() == self._files.keys():
             return
         self._files = files
-        message = SetModels(models=frozenset(files))
+        message = SetModels(frozenset(files), protocol.VERSION)
         for worker in self._workers.values():
             # The worker unloads the rest, and they may be needed again before its next heartbeat says so.
-            kept = worker.heartbeat.models & message.models
-            worker.heartbeat = msgspec.structs.replace(worker.heartbeat, models=kept)
-            worker.router.send(worker.route, message)
+            worker.heartbeat.models &= message.models
+            worker.send(message)
 
     def _update_ready(self) -> None:
         self._ready = [
@@ -319,7 +314,7 @@ class WorkerPool:
             if worker.connected and self._required <= worker.heartbeat.models
         ]
         self._workers_changed.set()
-        self._dispatch()
+        self._place()
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while not condition():

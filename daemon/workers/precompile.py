@@ -13,11 +13,12 @@ from sightd.models.catalog import parse_model
 from sightd.models.model import Model
 from sightd.pipeline.detection.detector import warm_up
 from sightd.pipeline.simd.cache import CACHE_FOLDER
+from sightd.pipeline.stream import scene
 
 
 def precompile(model: Model, name: str, data: bytes) -> None:
     """If this fails, the caller's own `warm_up` compiles the kernels, or reports why it can't."""
-    if not CACHE_FOLDER or model.role in ("network", "motion"):
+    if not CACHE_FOLDER:
         return
     marker = CACHE_FOLDER / f"{model.kind}.compiled"
     with suppress(OSError, subprocess.CalledProcessError):
@@ -29,3 +30,4 @@ def precompile(model: Model, name: str, data: bytes) -> None:
 if __name__ == "__main__":
     log_as_service()
     warm_up([parse_model(sys.stdin.buffer.read(), sys.argv[1])])
+    scene.warm_up()

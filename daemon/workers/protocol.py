@@ -1,162 +1,280 @@
-"""The messages between a worker's DEALER and the daemon's ROUTER. docs/architecture.md describes them.
+"""The messages between a worker's DEALER and the daemon's ROUTER. docs/workers.md describes them.
 
 A message is two frames: a JSON header, and a payload that is empty unless the header's class says otherwise.
 Nothing that is received is used before `decode` has validated it. Every busy frame takes two messages, so
 they use msgspec, which is quicker than pydantic.
+
+A *stream* is one camera's stay on one worker. Its number is never used again, so late messages do no harm.
 """
 
 import hashlib
-from collections.abc import Collection, Sequence
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, field
 
-from sightd.daemon.limits import MAX_CAMERAS, MAX_MODEL_BYTES, MAX_PIXELS, MAX_SIDE
+from sightd.daemon.events.snapshots import ObjectImage
+from sightd.daemon.limits import MAX_CAMERAS, MAX_MODEL_BYTES, MAX_SIDE
 from sightd.models.errors import SightdError
-from sightd.models.gallery import DESCRIPTOR_LENGTH
+from sightd.pipeline.stream.types import ObjectChange, ObjectState, TrackedDetection
+from sightd.pipeline.video import VideoFormat
 
-VERSION = 2
+VERSION = 3
 HEARTBEAT_INTERVAL_S = 1.0
-MAX_HEADER_BYTES = 2 << 20
-MAX_PAYLOAD_BYTES = 2 * MAX_MODEL_BYTES
+PROGRESS_INTERVAL_S = 0.5
+"""A worker acknowledges packets after this long, or after this much video."""
+PROGRESS_BYTES = 2 << 20
+"""Or after this much data."""
+MAX_PART_BYTES = 2 * MAX_MODEL_BYTES
 MAX_MODELS = 18
-MAX_DETECTIONS = 2000
-MAX_REGIONS = 1000
-"""Per model."""
-MAX_PATCHES = 16384
-MAX_CROPS = 64
-MAX_COORDINATE = 1e6
 
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 Digests = Annotated[frozenset[Digest], Meta(max_length=2 * MAX_CAMERAS * MAX_MODELS)]
-Name = Annotated[str, Meta(max_length=256)]
-SafeInt = Annotated[int, Meta(ge=0, lt=1 << 53)]
-ModelIndex = Annotated[int, Meta(ge=0, lt=MAX_MODELS)]
-Dimension = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
-PixelIndex = Annotated[int, Meta(ge=0, le=MAX_SIDE)]
-Coordinate = Annotated[float, Meta(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
-Score = Annotated[float, Meta(ge=0, le=1)]
-Seconds = Annotated[float, Meta(ge=0, le=3600)]
-Stage = Annotated[str, Meta(pattern=r"^[a-z_]{1,32}\Z")]
-
-Patch = tuple[PixelIndex, PixelIndex, PixelIndex, PixelIndex]
-"""x1, y1, x2, y2."""
-RegionRow = tuple[Coordinate, Coordinate, Coordinate, Coordinate, Coordinate, Coordinate]
-DetectionRow = tuple[ModelIndex, Name, Score, tuple[Coordinate, Coordinate, Coordinate, Coordinate]]
-AppearanceRow = tuple[
-    Annotated[list[Coordinate], Meta(min_length=DESCRIPTOR_LENGTH, max_length=DESCRIPTOR_LENGTH)], bool
-]
-"""The descriptor, and whether the crop was aligned."""
+Count = Annotated[int, Meta(ge=0, lt=1 << 53)]
+Seconds = Annotated[float, Meta(ge=0, le=1e11)]
+Side = Annotated[int, Meta(ge=1, le=MAX_SIDE)]
+Size = tuple[Side, Side]
+Box = tuple[float, float, float, float]
+ImageFormat = Literal["jpeg", "png", "luma"]
+"""The last is the grey image that detection sees, as a JPEG of high quality."""
 
 
 class ProtocolError(SightdError):
     """A peer sent something that isn't a valid message."""
 
 
-class _Message(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The tag is its `type`."""
+class _Fields(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """A message's tag is its `type`."""
 
 
-class Heartbeat(_Message, tag="hello", frozen=True):
-    """Sent on connecting, on loading a model, and after every second without another message."""
-
-    version: SafeInt
-    host: Annotated[str, Meta(pattern=r"^[\w.-]{0,64}\Z")]
-    pid: SafeInt
-    models: Digests
+# From the daemon.
 
 
-class Fetch(_Message, tag="fetch", frozen=True):
-    model: Digest
-
-
-class JobResult(_Message, tag="result", frozen=True):
-    job: SafeInt
-    detections: Annotated[tuple[DetectionRow, ...], Meta(max_length=MAX_DETECTIONS)] = ()
-    appearances: Annotated[tuple[AppearanceRow, ...], Meta(max_length=MAX_CROPS)] = ()
-    """Parallel to the job's `recognition_crops`."""
-    seconds: dict[Stage, Seconds] = msgspec.field(default_factory=dict)
-    windows: dict[Stage, SafeInt] = msgspec.field(default_factory=dict)
-    error: Annotated[str, Meta(pattern=r"^[^\x00-\x1f]{1,500}\Z")] | None = None
-    """Why the job could not be done."""
-
-    def __post_init__(self) -> None:
-        if any(x2 - x1 < 0.5 or y2 - y1 < 0.5 for *_, (x1, y1, x2, y2) in self.detections):
-            raise ValueError("a box has no area")
-
-    def check_against(self, job: "Job", labels: Sequence[Collection[str]]) -> None:
-        """`labels` has, for each of the job's models, those that it can report."""
-        if not self.error and len(self.appearances) != len(job.recognition_crops):
-            raise ProtocolError("it did not answer each of the job's crops")
-        if any(model >= len(labels) or label not in labels[model] for model, label, *_ in self.detections):
-            raise ProtocolError("it reported a label that the job's model doesn't have")
-
-
-class Bye(_Message, tag="bye", frozen=True):
-    """The worker is leaving."""
-
-
-class SetModels(_Message, tag="wanted", frozen=True):
+class SetModels(_Fields, tag="wanted"):
     """The models to hold from now on. Like `Heartbeat`, every version can read it, to report a mismatch."""
 
     models: Digests
-    version: SafeInt = VERSION
+    version: Count
 
 
-class ModelFile(_Message, tag="model", frozen=True):
+class ModelFile(_Fields, tag="model"):
     """The payload is the file."""
 
-    name: Name
+    name: Annotated[str, Meta(max_length=256)]
 
 
-class Job(_Message, tag="job", frozen=True):
-    """The payload is the pixels of the patches, the colour crops and the recognition crops, in that order."""
+class MarkedPatch(_Fields):
+    """An object that the user marked wrong."""
 
-    id: SafeInt
-    models: Annotated[tuple[Digest, ...], Meta(min_length=1, max_length=MAX_MODELS)]
-    min_size: Annotated[float, Meta(gt=0)] | None
-    width: Dimension
-    height: Dimension
-    regions: dict[ModelIndex, Annotated[list[RegionRow], Meta(max_length=MAX_REGIONS)]]
-    patches: Annotated[tuple[Patch, ...], Meta(max_length=MAX_PATCHES)] | None = ()
-    """The parts of the grey frame that are in the payload; None if it is in the worker's shared memory."""
-    colour_crops: Annotated[tuple[tuple[Dimension, Dimension], ...], Meta(max_length=MAX_REGIONS)] = ()
-    """Width and height of each BGR crop that the detector needs for these regions."""
-    recognition_crops: Annotated[
-        tuple[tuple[Dimension, Dimension, bool], ...], Meta(max_length=MAX_CROPS)
-    ] = ()
-    """Width and height of each grey crop, and whether it shows a face."""
+    label: str
+    box: Box
+    size: Size
+    pixels: bytes
+
+
+class CameraSetup(_Fields):
+    """All that a worker is told of a camera: not its name, its address or its login."""
+
+    models: tuple[tuple[Digest, tuple[str, ...]], ...]
+    """Each with the labels that it is to find."""
+    settings: dict[str, Any]
+    """Those of `VideoSettings`."""
+    idle_interval: Seconds = 0.0
+    galleries: tuple[bytes, ...] = ()
+    false_positives: tuple[MarkedPatch, ...] = ()
+
+
+class Checkpoint(_Fields):
+    """A scene after one frame: what another worker needs to go on from there."""
+
+    time: float
+    packet: Count
+    """The one that completed the frame."""
+    scene: bytes
+
+
+class Open(_Fields, tag="open"):
+    """Take over a camera. The first report says that the worker is ready for its packets."""
+
+    stream: Count
+    setup: CameraSetup
+    next_id: Count = 1
+    checkpoint: Checkpoint | None = None
+    objects_ended: bool = False
+    """The daemon has ended the checkpoint's objects, so only its counts go on."""
+
+
+class Configure(_Fields, tag="configure"):
+    stream: Count
+    setup: CameraSetup
+
+
+class PacketHeader(NamedTuple):
+    """Times are seconds on the daemon's monotonic clock, unless they say otherwise."""
+
+    number: Count
+    size: Count
+    """0 marks the end of a connection."""
+    is_keyframe: bool
+    pts: float | None
+    """Seconds on the stream's clock, if the stream says."""
+    time: float
+    """When it would have arrived with no delay on the way."""
+    arrived_at: float
+
+
+class Packets(_Fields, tag="packets"):
+    """The payload is their data."""
+
+    stream: Count
+    packets: list[PacketHeader]
+    unix_offset: float
+    """Unix time minus the daemon's monotonic clock."""
+    connection: tuple[Count, VideoFormat] | None = None
+    """If these are the stream's first packets of a connection: its number, and its format."""
+
+
+class GetView(_Fields, tag="look"):
+    stream: Count
+    request: Count
+    format: ImageFormat = "jpeg"
+    width: Side | None = None
+    """The image is shrunk by the whole factor that comes nearest to this."""
+    after: int | None = None
+    """For live video: wait for a frame with another number, and decode every frame for a while."""
+
+
+class Close(_Fields, tag="close"):
+    stream: Count
+
+
+# From a worker.
+
+
+class Heartbeat(_Fields, tag="hello"):
+    """Sent on connecting, on loading a model, and every second."""
+
+    version: Count
+    host: Annotated[str, Meta(pattern=r"^[\w.-]{0,64}\Z")]
+    pid: Count
+    models: Digests
+
+
+class Fetch(_Fields, tag="fetch"):
+    model: Digest
+
+
+class VideoInfo(_Fields):
+    """Of the first frame of a connection, or of a new size."""
+
+    connection: Count
+    source_size: Size
+    likely_aspect: Annotated[str, Meta(pattern=r"^\d{1,2}:\d{1,2}\Z")] | None = None
+
+
+class TrackedFrame(_Fields):
+    number: Count
+    stamp: Seconds
+    """Unix time."""
+    detections: Sequence[TrackedDetection] = ()
+
+
+class Progress(_Fields):
+    """What a worker has done for a stream since its last `Progress`."""
+
+    packet: Count = 0
+    """The last that it has taken."""
+    is_idle: bool = False
+    """It decodes only keyframes, so the other packets can wait for the next one."""
+    keyframe_interval: Seconds | None = None
+    busy_seconds: Seconds = 0.0
+    skipped: Count = 0
+    dropped: Count = 0
+    searched: Count = 0
+    rejected_packets: Count = 0
+    corrupt_packets: Count = 0
+    failed_images: Count = 0
+    seconds: dict[str, list[Seconds]] = field(default_factory=dict)
+    """By stage, each time that it ran."""
+    windows: dict[str, Count] = field(default_factory=dict)
+
+
+class Report(_Fields, tag="report"):
+    """Changes always come with their checkpoint, so that after a failover none is lost or repeated."""
+
+    stream: Count
+    video: VideoInfo | None = None
+    frame: TrackedFrame | None = None
+    changes: Sequence[ObjectChange] = ()
+    images: Sequence[ObjectImage] = ()
+    checkpoint: Checkpoint | None = None
+    objects: Sequence[ObjectState] = ()
+    """Those of the checkpoint, with which the daemon ends them if the stream stops."""
+    arrivals: Sequence[float] = ()
+    """For each frame processed since the last report: when it arrived, plus its wait for this report."""
+    progress: Progress | None = None
 
     def __post_init__(self) -> None:
-        if self.width * self.height > MAX_PIXELS:
-            raise ValueError("the frame is too large")
-        if max(self.regions, default=0) >= len(self.models):
-            raise ValueError("there are regions for a model that the job doesn't have")
-        for x1, y1, x2, y2 in self.patches or ():
-            if not (x1 < x2 <= self.width and y1 < y2 <= self.height):
-                raise ValueError("a patch lies outside the frame")
+        if self.changes and not self.checkpoint:
+            raise ValueError("changes come without a checkpoint")
+        states = [*self.objects, *(change.state for change in self.changes)]
+        boxes: list[Sequence[float]] = [
+            each["box"] for each in (*states, *(self.frame.detections if self.frame else ()))
+        ]
+        boxes += [image.scene.box for image in self.images]
+        if any(len(box) != 4 for box in boxes) or any(len(state["velocity"]) != 2 for state in states):
+            raise ValueError("a box has four numbers, and a velocity two")
 
 
-FromWorker = Heartbeat | Fetch | JobResult | Bye
-FromDaemon = SetModels | ModelFile | Job
+class View(_Fields, tag="view"):
+    """A camera's current picture, upright and with square pixels."""
+
+    stream: Count
+    request: Count
+    number: Count
+    time: Seconds
+    """The frame's, in Unix seconds."""
+    image: bytes
+    size: Size
+    """Of the image before it was shrunk. Regions and occupied boxes are in these pixels."""
+    source_size: Size
+    detections: Sequence[TrackedDetection] = ()
+    regions: Sequence[Box] = ()
+    """Where this frame was searched."""
+    occupied: Sequence[Box] = ()
+    """The boxes of all tracks, confirmed or not."""
+    seconds: Seconds = 0.0
+    """What encoding it took."""
+
+
+class Failure(_Fields, tag="failure"):
+    """The worker has given up a stream."""
+
+    stream: Count
+    reason: Annotated[str, Meta(pattern=r"^[^\x00-\x1f]{1,500}\Z")]
+    traceback: Annotated[str, Meta(pattern=r"^[^\x00-\x09\x0b-\x1f]{0,20000}\Z")] = ""
+    """If the cause is an unexpected exception."""
+
+
+class Bye(_Fields, tag="bye"):
+    """The worker is leaving."""
+
+
+FromWorker = Heartbeat | Fetch | Report | View | Failure | Bye
+FromDaemon = SetModels | ModelFile | Open | Configure | Packets | GetView | Close
 Message = FromWorker | FromDaemon
 _DECODER: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
-_ENCODER = msgspec.json.Encoder(enc_hook=lambda numpy_scalar: numpy_scalar.item())
+_ENCODER = msgspec.json.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist())
 
 
-def encode(message: Message) -> bytes:
+def encode(message: Message | CameraSetup) -> bytes:
     return _ENCODER.encode(message)
 
 
-def check(message: Message) -> None:
-    """Validate before sending: a receiver drops the connection on a bad message, and cameras share it."""
-    decode([encode(message), b""])
-
-
 def decode(frames: Sequence[bytes]) -> tuple[Message, bytes]:
-    if len(frames) != 2 or len(frames[0]) > MAX_HEADER_BYTES:
-        raise ProtocolError(f"a message is two frames, the first at most {MAX_HEADER_BYTES >> 20} MB")
+    if len(frames) != 2:
+        raise ProtocolError("a message is two frames")
     try:
         return _DECODER.decode(frames[0]), frames[1]
     except (ValueError, RecursionError) as error:

@@ -23,7 +23,7 @@ class WorkerSettings(Table):
     listen: Annotated[str, AfterValidator(_check_address)] | None = None
 
     def local_count(self, cameras: int) -> int:
-        """By default one per core. A camera has one frame in flight, so never more than there are cameras."""
+        """By default one per core. A camera has one worker, so never more than there are cameras."""
         if self.count is not None:
             return self.count
         return min(CORES, max(cameras, 1), MAX_DEFAULT_WORKERS)

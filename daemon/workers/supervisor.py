@@ -7,9 +7,10 @@ import signal
 import sys
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from contextlib import closing, suppress
+from contextlib import suppress
 
-from sightd.daemon.workers.pixels import SharedFrame
+from sightd.daemon.memory import create_memory_file
+from sightd.daemon.workers.activity import NO_STREAM, noted_stream
 from sightd.daemon.workers.pool import WorkerPool
 
 log = logging.getLogger(__name__)
@@ -18,11 +19,12 @@ STABLE_AFTER_S = 5.0
 """A worker that ran for this long is replaced at once; others, with exponential backoff."""
 MAX_RESTART_DELAY_S = 5.0
 CONNECT_TIMEOUT_S = 60.0
+_CRASH_SIGNALS = signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
-    "MALLOC_ARENA_MAX": "1",  # so that jobs reuse the memory that the loading thread has freed
+    "MALLOC_ARENA_MAX": "1",  # so that cameras reuse the memory that the loading thread has freed
 }
 
 
@@ -33,9 +35,11 @@ class WorkerSupervisor:
         self._pool = pool
         self._slots: list[asyncio.Task[None]] = []
         self._processes: dict[int, Process] = {}
+        self._hung: set[int] = set()
+        self._blameless: set[int] = set()
         self._loop = asyncio.get_running_loop()
         self._loop.add_signal_handler(signal.SIGCHLD, self._kill_stopped)
-        pool.on_local_failure = self.kill
+        pool.kill_local = self._kill_failed
 
     def pids(self) -> list[int]:
         return list(self._processes)
@@ -52,12 +56,18 @@ class WorkerSupervisor:
             with suppress(ProcessLookupError):
                 os.killpg(pid, signal.SIGKILL)  # its group includes any child that compiles for it
 
+    def _kill_failed(self, pid: int, has_hung: bool) -> None:
+        if has_hung and pid in self._processes:
+            self._hung.add(pid)
+        self.kill(pid)
+
     def _kill_stopped(self) -> None:
         """The kernel signals a stopped child at once, so no frame has to wait for a timeout."""
         for pid in self._processes:
             with suppress(ChildProcessError):
                 if os.waitid(os.P_PID, pid, os.WSTOPPED | os.WNOHANG):
                     log.warning("worker %d was stopped", pid)
+                    self._blameless.add(pid)
                     self.kill(pid)
 
     def _kill_unless_connected(self, pid: int) -> None:
@@ -70,8 +80,8 @@ class WorkerSupervisor:
         while True:
             started_at = time.monotonic()
             try:
-                with closing(SharedFrame.create()) as shared_frame:
-                    await self._run_worker(shared_frame)
+                with open(create_memory_file("sightd-worker"), "rb") as note:  # noqa: PTH123
+                    await self._run_worker(note.fileno())
             except OSError as error:
                 log.error("cannot start a worker: %s", error.strerror)
             if time.monotonic() - started_at > STABLE_AFTER_S:
@@ -79,24 +89,16 @@ class WorkerSupervisor:
             await asyncio.sleep(delay_s)
             delay_s = min(2 * delay_s + 0.1, MAX_RESTART_DELAY_S)
 
-    async def _run_worker(self, shared_frame: SharedFrame) -> None:
+    async def _run_worker(self, note: int) -> None:
         process = await asyncio.create_subprocess_exec(
-            *(
-                sys.executable,
-                "-P",
-                "-m",
-                "sightd.daemon.workers",
-                self._address,
-                str(shared_frame.descriptor),
-            ),
+            *(sys.executable, "-P", "-m", "sightd.daemon.workers", self._address, str(note)),
             stdin=PIPE,
             stdout=DEVNULL,
             env=os.environ | _ENVIRONMENT,
-            pass_fds=[shared_frame.descriptor],
+            pass_fds=[note],
             process_group=0,  # so that Ctrl-C reaches only the daemon, which then stops its workers
         )
         self._processes[process.pid] = process
-        self._pool.on_process_start(process.pid, shared_frame)
         self._kill_stopped()  # in case its signal came before it was listed
         timer = self._loop.call_later(CONNECT_TIMEOUT_S, self._kill_unless_connected, process.pid)
         try:
@@ -107,5 +109,14 @@ class WorkerSupervisor:
             timer.cancel()
             self.kill(process.pid)
             del self._processes[process.pid]
-            self._pool.on_process_exit(process.pid)
+            self._pool.on_process_exit(process.pid, self._cause(process, note))
             await process.wait()
+
+    def _cause(self, process: Process, note: int) -> int | None:
+        """The stream that ended a worker, or NO_STREAM if none did. None if that is unknown."""
+        has_hung, is_blameless = process.pid in self._hung, process.pid in self._blameless
+        self._hung.discard(process.pid)
+        self._blameless.discard(process.pid)
+        if is_blameless or process.returncode is None:
+            return NO_STREAM
+        return noted_stream(note) if has_hung or -process.returncode in _CRASH_SIGNALS else None

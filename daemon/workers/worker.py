@@ -1,22 +1,41 @@
-"""A worker's connection to the daemon: connect, fetch models, run jobs, and reconnect when it is lost."""
+"""A worker's connection to the daemon: connect, fetch models, run cameras in turn, and reconnect."""
 
 import logging
+import math
 import os
 import re
 import socket
 import struct
 import time
-from contextlib import suppress
+import traceback
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+import cv2
 import zmq
 
+from sightd.daemon import memory
 from sightd.daemon.transport.context import connect, enable_heartbeats
 from sightd.daemon.workers import protocol
-from sightd.daemon.workers.pixels import SharedFrame
-from sightd.daemon.workers.protocol import Bye, Fetch, Heartbeat, Job, ModelFile, ProtocolError, SetModels
-from sightd.daemon.workers.runner import JobRunner
+from sightd.daemon.workers.activity import NO_STREAM, note_stream
+from sightd.daemon.workers.library import ModelLibrary
+from sightd.daemon.workers.protocol import (
+    Bye,
+    Close,
+    Configure,
+    Failure,
+    Fetch,
+    GetView,
+    Heartbeat,
+    ModelFile,
+    Open,
+    Packets,
+    ProtocolError,
+    SetModels,
+)
+from sightd.daemon.workers.runner import CameraRunner
 from sightd.models.errors import SightdError
 
 log = logging.getLogger(__name__)
@@ -26,22 +45,26 @@ LOADING_POLL_INTERVAL_S = 0.01
 BYE_LINGER_MS = 200
 LOCAL_HEARTBEAT_INTERVAL_S = 5.0
 """A local worker has no link that could be cut, and each heartbeat wakes an idle daemon."""
-_HEADER_FLAGS = zmq.SNDMORE | zmq.NOBLOCK
+TRIM_INTERVAL_S = 10.0
+_MORE, _EVENTS, _POLLIN = int(zmq.SNDMORE), int(zmq.EVENTS), int(zmq.POLLIN)
 
 
 class Worker:
-    def __init__(
-        self, address: str, key_file: Path | None = None, shared_frame: SharedFrame | None = None
-    ) -> None:
+    """`activity_file` is the descriptor that a local worker gets from its daemon."""
+
+    def __init__(self, address: str, key_file: Path | None = None, activity_file: int | None = None) -> None:
         self._address = address
         self._key_file = key_file
-        self._runner = JobRunner(shared_frame)
+        self._activity_file = activity_file
+        self._library = ModelLibrary()
+        self._cameras: dict[int, CameraRunner] = {}
         self._host = re.sub(r"[^\w.-]", "", socket.gethostname(), flags=re.ASCII)[:64]
         self._heartbeat_interval_s = (
-            LOCAL_HEARTBEAT_INTERVAL_S if shared_frame else protocol.HEARTBEAT_INTERVAL_S
+            LOCAL_HEARTBEAT_INTERVAL_S if activity_file else protocol.HEARTBEAT_INTERVAL_S
         )
-        self._heartbeat_due_at = 0.0
+        self._heartbeat_due_at = self._trim_due_at = self._rested_at = 0.0
         self._last_logged = ""
+        cv2.setNumThreads(1)
 
     def serve(self) -> NoReturn:
         with zmq.Context[zmq.Socket[bytes]]() as context:
@@ -59,11 +82,13 @@ class Worker:
                         raise
                     finally:
                         self._socket.disable_monitor()
+                        self._cameras.clear()
                 time.sleep(RECONNECT_DELAY_S)
 
     def _connect(self) -> None:
         self._socket.linger = 0
-        self._socket.maxmsgsize = protocol.MAX_PAYLOAD_BYTES
+        self._socket.maxmsgsize = protocol.MAX_PART_BYTES
+        self._socket.sndhwm = 0  # no report may be lost, and there are no more of them than packets
         if self._address.startswith("tcp://"):
             enable_heartbeats(self._socket)
         connect(self._socket, self._address, self._key_file)
@@ -74,11 +99,16 @@ class Worker:
         poller.register(self._socket, zmq.POLLIN)
         poller.register(monitor, zmq.POLLIN)
         connected = False
+        self._heartbeat_due_at = math.inf
         while True:
-            timeout_s = LOADING_POLL_INTERVAL_S if self._runner.loading else self._heartbeat_interval_s
-            readable = dict(poller.poll(int(timeout_s * 1000)))
-            if self._socket in readable:
+            idle_seconds = self._idle_seconds()
+            if idle_seconds and not self._has_message():
+                self._rested_at = time.monotonic()
+            readable = dict(poller.poll(math.ceil(idle_seconds * 1000)))
+            if self._socket in readable:  # first, so that each camera knows how much waits for it
                 self._handle(*protocol.decode(self._socket.recv_multipart()))
+                if self._has_message():
+                    continue
             elif monitor in readable:
                 event = _receive_event(monitor)
                 if self._ends_connection(event, connected):
@@ -86,29 +116,86 @@ class Worker:
                 if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
                     connected = True
                     self._heartbeat_due_at = 0.0
-            if connected and (self._runner.collect_loaded() or time.monotonic() > self._heartbeat_due_at):
-                models = frozenset(self._runner.models)
-                self._send(
-                    Heartbeat(version=protocol.VERSION, host=self._host, pid=os.getpid(), models=models)
-                )
+            if connected:
+                self._run_cameras()
+                self._keep_house()
+
+    def _has_message(self) -> bool:
+        return bool(self._socket.get(_EVENTS) & _POLLIN)  # type: ignore[operator]
+
+    def _idle_seconds(self) -> float:
+        """Until there is something to do, if no message comes."""
+        if any(camera.has_work for camera in self._cameras.values()):
+            return 0
+        due_at = min([self._heartbeat_due_at, *(camera.report_due_at for camera in self._cameras.values())])
+        longest = LOADING_POLL_INTERVAL_S if self._library.loading else self._heartbeat_interval_s
+        return min(max(due_at - time.monotonic(), 0), longest)
+
+    def _run_cameras(self) -> None:
+        now = time.monotonic()
+        for stream, camera in list(self._cameras.items()):
+            if camera.has_work:
+                self._confine(stream, partial(camera.take_turn, self._rested_at))
+            elif now >= camera.report_due_at:
+                self._confine(stream, camera.report)
+
+    def _keep_house(self) -> None:
+        now = time.monotonic()
+        if (self._library.loading and self._library.collect_loaded()) or now > self._heartbeat_due_at:
+            self._send(Heartbeat(protocol.VERSION, self._host, os.getpid(), frozenset(self._library.loaded)))
+            self._heartbeat_due_at = now + self._heartbeat_interval_s
+        if now > self._trim_due_at:
+            self._trim_due_at = now + TRIM_INTERVAL_S
+            memory.trim()
 
     def _handle(self, message: protocol.Message, payload: bytes) -> None:
         match message:
-            case Job():
-                self._send(self._runner.run(message, payload))
+            case Packets() if camera := self._cameras.get(message.stream):
+                camera.add_packets(message, payload)
+            case GetView() if camera := self._cameras.get(message.stream):
+                self._confine(message.stream, partial(camera.show, message))
+            case Configure() if camera := self._cameras.get(message.stream):
+                self._confine(message.stream, partial(camera.configure, message.setup))
+            case Packets() | GetView() | Configure() | Close():
+                self._cameras.pop(message.stream, None)
+            case Open():
+                self._confine(message.stream, partial(self._open, message))
             case SetModels(version=protocol.VERSION):
                 self._log_once(f"working for {self._address}")
-                self._runner.keep_only(message.models)
-                for digest in message.models - self._runner.models.keys() - self._runner.loading.keys():
+                self._library.keep_only(message.models)
+                for digest in message.models - self._library.loaded.keys() - self._library.loading.keys():
                     self._send(Fetch(model=digest))
             case SetModels():
                 raise SightdError(
                     f"{self._address} runs another version of sightd; install the same one here"
                 )
             case ModelFile():
-                self._runner.load(message.name, payload)
+                self._library.load(message.name, payload)
             case _:
                 raise ProtocolError(f"only a worker sends {type(message).__name__}")
+
+    def _open(self, message: Open) -> None:
+        self._cameras[message.stream] = CameraRunner(message, self._library, self._send)
+
+    def _confine(self, stream: int, work: Callable[[], None]) -> None:
+        """Do a camera's work, so that an exception ends only its stream, and a crash is traced to it."""
+        self._note(stream)
+        try:
+            work()
+        except SightdError as error:
+            self._give_up(Failure(stream, " ".join(str(error).split())[:500]))
+        except Exception as error:  # noqa: BLE001 (the daemon logs it)
+            text = re.sub(r"[\x00-\x09\x0b-\x1f]", " ", traceback.format_exc().rstrip()[-20_000:])
+            self._give_up(Failure(stream, f"internal error ({type(error).__name__})", text))
+        self._note(NO_STREAM)
+
+    def _give_up(self, failure: Failure) -> None:
+        self._cameras.pop(failure.stream, None)
+        self._send(failure)
+
+    def _note(self, stream: int) -> None:
+        if self._activity_file:
+            note_stream(self._activity_file, stream)
 
     def _ends_connection(self, event: int, connected: bool) -> bool:
         if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
@@ -124,10 +211,8 @@ class Worker:
         return False
 
     def _send(self, message: protocol.FromWorker) -> None:
-        with suppress(zmq.Again):
-            self._socket.send(protocol.encode(message), _HEADER_FLAGS)
-            self._socket.send(b"")
-        self._heartbeat_due_at = time.monotonic() + self._heartbeat_interval_s
+        self._socket.send(protocol.encode(message), _MORE)
+        self._socket.send(b"")
 
     def _log_once(self, text: str) -> None:
         if text != self._last_logged:

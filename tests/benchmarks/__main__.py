@@ -1,6 +1,6 @@
 """Measures sightd beside its peers, and prints Markdown tables. Run it on a quiet machine.
 
-python -m tests.benchmarks SHARED [SECTION...] [--quick] [--rounds N]
+python -m tests.benchmarks SHARED [SECTION[.PART]...] [--quick] [--rounds N]
 """
 
 import argparse
@@ -23,6 +23,7 @@ SECTIONS = [
     "sizes",
     "haar",
     "daemon",
+    "idle",
     "clips",
     "recording",
     "timeline",
@@ -34,7 +35,7 @@ SECTIONS = [
     "training",
     "retraining",
 ]
-"""Each is a module here with a function `run(bench)`."""
+"""Each is a module here with a function `run(bench)`. SECTION.PART runs another function of it."""
 ONLY_IF_NAMED = {"retraining"}
 
 
@@ -49,7 +50,8 @@ def run_section(name, bench):
     print(f"\n## {name.capitalize()}", flush=True)
     before = os.times()
     try:
-        import_module(f"tests.benchmarks.{name}").run(bench)
+        section, _, part = name.partition(".")
+        getattr(import_module(f"tests.benchmarks.{section}"), part or "run")(bench)
     except Exception:  # noqa: BLE001
         traceback.print_exc()
         return False
@@ -67,7 +69,7 @@ def main():
     parser.add_argument("--rounds", type=int, help="turns for each contender (3, or 2 if quick)")
     parser.add_argument("--peers", type=Path, default="build/peers/bin/python", help="the peers' Python")
     options = parser.parse_intermixed_args()
-    if unknown := set(options.sections) - set(SECTIONS):
+    if unknown := {name.partition(".")[0] for name in options.sections} - set(SECTIONS):
         parser.error(f"no section is called {unknown.pop()}")
     if options.rounds is not None and options.rounds < 1:
         parser.error("there must be at least one round")

@@ -23,6 +23,7 @@ class Cameras(threading.Thread):
 
     def __enter__(self):
         source = self._stack.enter_context(av.open(self._clip))
+        self._rate = round(source.streams.video[0].average_rate)
         self._packets = [(bytes(each), each.is_keyframe) for each in source.demux(video=0) if each.size]
         self._streams = []
         for url in self.urls:
@@ -39,14 +40,14 @@ class Cameras(threading.Thread):
 
     def run(self):
         count, length = len(self._streams), len(self._packets)
-        turns = [(time.monotonic() + camera / count / RATE, camera, 0) for camera in range(count)]
+        turns = [(time.monotonic() + camera / count / self._rate, camera, 0) for camera in range(count)]
         while not self._stopping.wait(turns[0][0] - time.monotonic()):
             due, camera, number = turns[0]
-            heapq.heapreplace(turns, (due + 1 / RATE, camera, number + 1))
+            heapq.heapreplace(turns, (due + 1 / self._rate, camera, number + 1))
             frame = (number + camera * length // count) % length
             data, keyframe = self._packets[frame]
             packet = av.Packet(data)
             packet.stream, packet.is_keyframe = self._streams[camera], keyframe
-            packet.time_base, packet.pts, packet.dts = Fraction(1, RATE), number, number
+            packet.time_base, packet.pts, packet.dts = Fraction(1, self._rate), number, number
             self.sent[camera][frame] = time.time()
             packet.stream.container.mux_one(packet)

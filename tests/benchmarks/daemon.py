@@ -1,18 +1,21 @@
 """The whole daemon on RTSP cameras. The server, the senders and the subscriber share its cores.
 
-Costs are ratios to a process that only decodes the same streams, over the same seconds.
+Costs are ratios to a process that only decodes the same streams, over the same seconds. Each function
+that takes `bench` can be run alone, as in `daemon.busy`.
 """
 
 import json
 import math
+import os
 import sys
 import time
 from collections import Counter, defaultdict
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import psutil
 import tomlkit
@@ -31,8 +34,9 @@ import av, sys, threading
 def decode(url):
     source = av.open(url, options={"rtsp_transport": "tcp", "probesize": "32", "analyzeduration": "0"})
     source.streams.video[0].codec_context.thread_count = 1
-    for _ in use(source.decode(video=0)):
-        pass
+    for number, _ in enumerate(use(source.decode(video=0))):
+        if not number:
+            print("decoding", flush=True)
 
 for url in sys.argv[1:]:
     threading.Thread(target=decode, args=[url]).start()
@@ -58,6 +62,17 @@ def use(pictures):
 CAMERA_ENCODING = {"preset": "veryfast", "tune": "zerolatency", "crf": "23"}
 SETTLING_S = 6
 BUSY_CAMERAS = 8
+BUILT_IN = {"network": "none"}
+SCALING_MIN_SIZE = 50
+MAX_SCALING_CAMERAS = 100
+COSTS = [
+    "Daemon, of a core",
+    "In the main process",
+    "Decoding alone",
+    "Ratio",
+    "Dropped",
+    "MB, PSS (sum of RSS)",
+]
 # In frame n of the numbered clip, a person is MARGIN_PX + n * STRIDE_PX from the left, below STRIP_TOP_PX.
 NUMBERED_FRAMES = 100
 STRIDE_PX = 6
@@ -71,13 +86,12 @@ class Measurement(NamedTuple):
     frames: dict[str, Counter]
     """By camera and outcome."""
     latencies_ms: list[float]
-    """From decoded to received."""
+    """From arrival to received."""
     cores: float
     worker_cores: float
-    peer_cores: float
+    peer_cores: list[float]
     memory: str
     """Megabytes with shared libraries counted once, and counted in each process."""
-    largest_worker_bytes: int
 
     def fraction(self, outcome):
         total = sum(self.frames.values(), Counter())
@@ -88,52 +102,105 @@ class Measurement(NamedTuple):
 
 
 def run(bench):
-    seconds = 8 if bench.quick else 60
-    pets = bench.data / "video/pets09-s2l1.mp4"
-    built_in = {"network": "none"}
-    network = {"network": str(bench.shared / "peers/yolox_nano.onnx")}
+    for part in busy, busy_with_extras, still, substreams, scaling, capacity, overload:
+        part(bench)
+
+
+@contextmanager
+def site_of(bench, seconds=30):
     with RtspServer(bench.scratch).start() as server:
-        site = Site(bench.scratch, server, seconds)
-        still = still_clip(bench.scratch / "still.mp4", pets)
-        rows = [
-            ["Eight busy cameras", *site.cost(pets, BUSY_CAMERAS, built_in)],
-            ["The same, with clips", *site.cost(pets, BUSY_CAMERAS, built_in | {"clips": {}})],
-            ["The library alone, on the same cameras", *site.library_cost(pets, BUSY_CAMERAS)],
-            ["Eight busy cameras, with the network", *site.cost(pets, BUSY_CAMERAS, network)],
-            ["A still scene", *site.cost(still, 1, built_in)],
-            ["The same, with the network and clips", *site.cost(still, 1, network | {"clips": {}})],
-        ]
-        costs = ["Daemon, of a core", "In workers", "Decoding alone", "Ratio"]
-        title = f"The daemon over RTSP, 768x576 at 10 fps, min size 50, {seconds} s each"
-        table(title, ["Load", *costs, "Dropped or failed", "Largest worker"], rows)
-        capacity(site, pets, built_in)
-        overload(site, pets, network)
+        yield Site(bench.scratch, server, 8 if bench.quick else seconds)
 
 
-def capacity(site, pets, settings):
-    carried = site.predicted_capacity(pets, settings)
-    rows = []
-    for number, note in (1, ""), (carried, ", the answer of `sightd bench`"):
-        with site.running(pets, number, settings) as (_, daemon):
-            result = measure(daemon, site.seconds)
-        figures = f"{result.fraction('processed'):.1%}", result.latency(50), result.latency(99)
-        rows.append([f"{number}{note}", *figures, f"{result.cores:.2f}", result.memory])
-    header = ["Cameras", "Processed", "Decoded to subscriber, median", "p99", "Cores", "MB, PSS (sum of RSS)"]
+def pets_of(bench):
+    return bench.data / "video/pets09-s2l1.mp4"
+
+
+def with_network(bench):
+    return {"network": str(bench.shared / "peers/yolox_nano.onnx")}
+
+
+def busy(bench):
+    """The library runs beside the daemon, so that both meet the same machine."""
+    with site_of(bench) as site:
+        peers = DECODE_ONLY, LIBRARY_ONLY
+        row, result = site.cost(pets_of(bench), BUSY_CAMERAS, BUILT_IN, peers)
+    table(f"Eight busy cameras over RTSP, built in, {site.seconds} s", COSTS, [row])
+    decoding, library = result.peer_cores
+    print(f"\nThe library alone: {library:.2%} of a core, {library / decoding:.2f}x decoding.", end=" ")
+    print(f"The daemon: {result.cores / library:.2f}x the library.")
+
+
+def busy_with_extras(bench):
+    extras = {"Clips": BUILT_IN | {"clips": {}}, "The network": with_network(bench)}
+    with site_of(bench) as site:
+        rows = [[name, *site.cost(pets_of(bench), BUSY_CAMERAS, each)[0]] for name, each in extras.items()]
+    table(f"Eight busy cameras over RTSP, {site.seconds} s each", ["With", *COSTS], rows)
+
+
+def still(bench):
+    clip = still_clip(bench, (1920, 1080), 25)
+    settings = with_network(bench) | {"clips": {}, "min_size": None}
+    compare_idling(bench, "A still 1080p camera at 25 fps, with the network and clips", clip, 1, settings)
+
+
+def substreams(bench):
+    clip = still_clip(bench, (640, 360), 15)
+    compare_idling(
+        bench, "Sixteen still 640x360 cameras at 15 fps, built in", clip, 16, BUILT_IN | {"min_size": None}
+    )
+
+
+def compare_idling(bench, title, clip, number, settings):
+    """BENCH_BASELINE may name the checkout of another version, in which `make lint` has made build/links."""
+    runs = {"By default": (settings, None)}
+    if baseline := os.environ.get("BENCH_BASELINE"):
+        runs["The baseline"] = settings, {"PYTHONPATH": str(Path(baseline, "build/links").absolute())}
+    else:
+        runs["`idle_interval = 0`"] = settings | {"idle_interval": 0}, None
+    with site_of(bench, 20) as site:
+        rows = [[name, *site.cost(clip, number, each, env=env)[0]] for name, (each, env) in runs.items()]
+    table(f"{title}, a keyframe each second, {site.seconds} s each", ["", *COSTS], rows)
+
+
+def scaling(bench):
+    """Cameras are added a tenth at a time, until frames are dropped or a tenth of them is 0.5 s late."""
+    settings = BUILT_IN | {"min_size": SCALING_MIN_SIZE}
+    with site_of(bench, 5) as site:
+        carried = [site.carried(pets_of(bench), settings | {"workers": {"count": count}}) for count in (1, 2)]
+    rows = [[workers, *row] for workers, row in enumerate(carried, 1)]
+    header = ["Workers", "Cameras carried", "Cores: workers", "Main process", "Server, senders and others"]
+    table(f"Busy cameras over RTSP, built in, min size {SCALING_MIN_SIZE}", header, rows)
+    print(f"\nTwo workers carry {carried[1][0] / max(carried[0][0], 1):.2f}x the cameras of one.")
+
+
+def capacity(bench):
+    pets, rows = pets_of(bench), []
+    with site_of(bench) as site:
+        carried = site.predicted_capacity(pets, BUILT_IN)
+        for number, note in (1, ""), (carried, ", the answer of `sightd bench`"):
+            with site.running(pets, number, BUILT_IN) as (_, daemon):
+                result = measure(daemon, site.seconds)
+            figures = f"{result.fraction('processed'):.1%}", result.latency(50), result.latency(99)
+            rows.append([f"{number}{note}", *figures, f"{result.cores:.2f}", result.memory])
+    header = ["Cameras", "Processed", "Arrival to subscriber, median", "p99", "Cores", "MB, PSS (sum of RSS)"]
     table("The daemon on PETS over RTSP, min size 50, all cores", header, rows)
 
 
-def overload(site, pets, network):
+def overload(bench):
     """Three times too much: by costly searches, and by so many cameras that decoding alone is too much."""
-    clip = numbered_clip(site.scratch / "numbered.mp4", pets)
+    pets, network = pets_of(bench), with_network(bench)
+    clip = numbered_clip(bench.scratch / "numbered.mp4", pets)
     whole_frame_s = mean_ms(detect(Task(clip, None, 30), "--no-motion", "--network=none")) / 1000
     searchable = len(psutil.Process().cpu_affinity()) / (RATE * whole_frame_s)
     whole_frames = {"network": "none", "min_size": 30, "motion": False}
-    carried = site.predicted_capacity(pets, network)
-    rows = [
-        ["Whole frames, min size 30", *site.overload(clip, 3 * searchable, whole_frames)],
-        ["The network, 3x the answer of `sightd bench`", *site.overload(clip, 3 * carried, network)],
-    ]
-    header = ["Cameras", "Processed", "Frames per second, by camera", "Decoded to subscriber, p99"]
+    with site_of(bench) as site:
+        carried = site.predicted_capacity(pets, network)
+        rows = [
+            ["Whole frames, min size 30", *site.overload(clip, 3 * searchable, whole_frames)],
+            ["The network, 3x the answer of `sightd bench`", *site.overload(clip, 3 * carried, network)],
+        ]
+    header = ["Cameras", "Processed", "Frames per second, by camera", "Arrival to subscriber, p99"]
     table("The daemon under overload", ["Load", *header, "Oldest event, since sent"], rows)
 
 
@@ -143,51 +210,61 @@ class Site(NamedTuple):
     seconds: int
 
     @contextmanager
-    def running(self, clip, number, settings):
-        """Yields the cameras, and a daemon that has been watching them for a few seconds."""
-        config = {"min_size": 50} | settings
-        motion = config.pop("motion", True)
+    def running(self, clip, number, settings, env=None, enabled=None):
+        """Yields the cameras, and a daemon that has been watching them, or `enabled` of them, for a while."""
         folder = self.scratch / f"daemon-{next(_folder_numbers)}"
-        with Cameras(self.server, clip, number) as cameras:
-            tables = {str(index): {"source": url, "motion": motion} for index, url in enumerate(cameras.urls)}
-            with DaemonProcess(folder, config=tomlkit.dumps(config | {"cameras": tables})).start() as daemon:
-                daemon.wait_until(
-                    lambda: all(each["processed"] for each in outcomes(daemon).values()), timeout=180
-                )
-                time.sleep(SETTLING_S)
-                yield cameras, daemon
-
-    def cost(self, clip, number, settings):
-        with (
-            self.running(clip, number, settings) as (cameras, daemon),
-            self._start(DECODE_ONLY, cameras, "peer") as peer,
-        ):
-            time.sleep(SETTLING_S)  # it starts at a keyframe
-            result = measure(daemon, self.seconds, peer)
-        return [
-            f"{result.cores:.2%}",
-            f"{result.worker_cores:.2%}",
-            f"{result.peer_cores:.2%}",
-            f"{result.cores / result.peer_cores:.2f}x",
-            f"{result.fraction('dropped') + result.fraction('failed'):.1%}",
-            f"{result.largest_worker_bytes / 1e6:.0f} MB",
-        ]
-
-    def library_cost(self, clip, number):
-        """Detection and tracking on the threads that decode, with no workers, events or metrics."""
         with (
             Cameras(self.server, clip, number) as cameras,
-            self._start(LIBRARY_ONLY, cameras, "library") as library,
-            self._start(DECODE_ONLY, cameras, "peer") as peer,
+            DaemonProcess(
+                folder, config=config_of(cameras.urls[:enabled], settings), env=env
+            ).start() as daemon,
         ):
-            time.sleep(2 * SETTLING_S)
-            before = np.array([cpu_seconds(library.pid), cpu_seconds(peer.pid)])
-            time.sleep(self.seconds)
-            cores, peer_cores = ([cpu_seconds(library.pid), cpu_seconds(peer.pid)] - before) / self.seconds
-        return [f"{cores:.2%}", "", f"{peer_cores:.2%}", f"{cores / peer_cores:.2f}x", "", ""]
+            daemon.wait_until(
+                lambda: all(each["processed"] for each in outcomes(daemon).values()), timeout=180
+            )
+            time.sleep(SETTLING_S)
+            yield cameras, daemon
 
-    def _start(self, script, cameras, name):
-        return Process([sys.executable, "-c", script, *cameras.urls], self.scratch / f"{name}.log").start()
+    def cost(self, clip, number, settings, peers=(DECODE_ONLY,), env=None):
+        """A row of COSTS, and the measurement."""
+        with self.running(clip, number, settings, env) as (cameras, daemon), ExitStack() as stack:
+            started = [stack.enter_context(self._start(each, cameras)) for each in peers]
+            for peer in started:
+                peer.wait_until(lambda peer=peer: peer.output.count("decoding") == number, timeout=180)
+            time.sleep(SETTLING_S)
+            result = measure(daemon, self.seconds, started)
+        return [
+            f"{result.cores:.2%}",
+            f"{1 - result.worker_cores / result.cores:.0%}",
+            f"{result.peer_cores[0]:.2%}",
+            f"{result.cores / result.peer_cores[0]:.2f}x",
+            f"{result.fraction('dropped') + result.fraction('failed'):.1%}",
+            result.memory,
+        ], result
+
+    def carried(self, clip, settings):
+        """The most cameras that were kept up with, and the cores that they took."""
+        number, best = 4, [0, "", "", ""]
+        with self.running(clip, MAX_SCALING_CAMERAS, settings, enabled=number) as (cameras, daemon):
+            while number <= MAX_SCALING_CAMERAS:
+                psutil.cpu_percent()
+                result = measure(daemon, self.seconds)
+                others = psutil.cpu_percent() / 100 * psutil.cpu_count() - result.cores
+                if result.fraction("dropped") or np.percentile(result.latencies_ms, 90) > 500:
+                    break
+                cores = result.worker_cores, result.cores - result.worker_cores, others
+                best = [number, *(f"{each:.2f}" for each in cores)]
+                # While there is much room, half of it is filled at once.
+                room = settings["workers"]["count"] / result.worker_cores - 1
+                number += max(round(number * max(min(room / 2, 1), 0.1)), 1)
+                daemon.config.write_text(config_of(cameras.urls[:number], settings))
+                call(daemon.state_dir, "reload", timeout=120)
+                time.sleep(SETTLING_S)
+        return best
+
+    def _start(self, script, cameras):
+        log = self.scratch / f"peer-{next(_folder_numbers)}.log"
+        return Process([sys.executable, "-c", script, *cameras.urls], log).start()
 
     def predicted_capacity(self, clip, settings):
         options = "--min-size=50", f"--network={settings['network']}", f"--seconds={min(self.seconds, 20)}"
@@ -226,12 +303,25 @@ def consistent_ages(readings):
     return [age_s for (_, age_s), neighbours in zip(readings, sides, strict=True) if any(neighbours)]
 
 
-def still_clip(path, pets):
-    """The empty scene of PETS, with sensor noise."""
-    background = np.median([each.colour() for each in islice(read_video(pets), 0, 400, 20)], 0)
-    noise = np.random.default_rng(0).normal(0, 2, (40, *background.shape[:2], 1))
-    images = [(background + each).clip(0, 255).astype(np.uint8) for each in noise]
-    return write_clip(path, images, gop=20, options=CAMERA_ENCODING)
+def config_of(urls, settings):
+    config = {key: value for key, value in ({"min_size": 50} | settings).items() if value is not None}
+    own = {key: config.pop(key) for key in ("motion", "idle_interval") if key in config}
+    return tomlkit.dumps(
+        config | {"cameras": {str(index): {"source": url} | own for index, url in enumerate(urls)}}
+    )
+
+
+def still_clip(bench, size, rate):
+    """Two seconds of the empty scene of PETS, with sensor noise and a keyframe each second."""
+    path = bench.cache / "still-{}x{}.mp4".format(*size)
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        frames = [each.colour() for each in islice(read_video(pets_of(bench)), 0, 400, 20)]
+        background, random = cv2.resize(np.median(frames, 0), size), np.random.default_rng(0)
+        noisy = (background + random.normal(0, 2, (*size[::-1], 1)) for _ in range(2 * rate))
+        images = [each.clip(0, 255).astype(np.uint8) for each in noisy]
+        write_clip(path, images, gop=rate, options=CAMERA_ENCODING, rate=rate)
+    return path
 
 
 def numbered_clip(path, pets):
@@ -244,14 +334,14 @@ def numbered_clip(path, pets):
     return write_clip(path, images, gop=20, options=CAMERA_ENCODING)
 
 
-def measure(daemon, seconds, peer=None, on_event=lambda event: None):
+def measure(daemon, seconds, peers=(), on_event=lambda event: None):
     main = psutil.Process(daemon.pid)
     workers = main.children()
 
     def cpu_so_far():
         in_workers = sum(cpu_seconds(each.pid) for each in workers)
         return np.array(
-            [cpu_seconds(main.pid) + in_workers, in_workers, cpu_seconds(peer.pid) if peer else 0]
+            [cpu_seconds(main.pid) + in_workers, in_workers, *(cpu_seconds(each.pid) for each in peers)]
         )
 
     latencies_ms = []
@@ -267,7 +357,7 @@ def measure(daemon, seconds, peer=None, on_event=lambda event: None):
     frames = {name: counts - frames_before[name] for name, counts in outcomes(daemon).items()}
     sizes = [each.memory_full_info() for each in [main, *workers]]
     memory = f"{sum(each.pss for each in sizes) / 1e6:.0f} ({sum(each.rss for each in sizes) / 1e6:.0f})"
-    return Measurement(frames, latencies_ms, *cores, memory, max(each.rss for each in sizes[1:]))
+    return Measurement(frames, latencies_ms, *cores[:2], cores[2:], memory)
 
 
 def outcomes(daemon):

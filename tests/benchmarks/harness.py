@@ -102,6 +102,8 @@ class Bench:
 
     def __post_init__(self):
         self.data = self.shared / "data"
+        self.cache = Path(__file__).parents[2] / "build/bench"
+        """For inputs that take long to make."""
         self._scorer = runpy.run_path(str(self.shared / "score.py"))
 
     def peer(self, name, task, *options):

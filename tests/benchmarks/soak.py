@@ -1,5 +1,8 @@
 """Eight RTSP cameras with clips and alerts, and a fault every few seconds, for half an hour.
 
+Beside the two local workers there is a remote one, behind a link that can be cut or slowed. A ninth camera
+sends video that crashes a worker.
+
 It exits 1 if a target is missed.
 
 python -m tests.benchmarks.soak [--minutes N] [--fps N] [--seed N] [--keep DIR]
@@ -10,10 +13,12 @@ import json
 import math
 import os
 import random
+import re
 import signal
 import statistics
 import time
-from contextlib import ExitStack, suppress
+from collections import Counter
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event, Thread
@@ -23,8 +28,14 @@ import psutil
 
 from sightd.daemon.clips.export import export_clip
 from sightd.daemon.clips.library import ClipLibrary
+from sightd.daemon.transport.control import call
+from sightd.daemon.workers.backlog import MAX_WAIT_S
+from sightd.daemon.workers.pool import HEARTBEAT_TIMEOUT_S
 from tests.benchmarks.harness import execute, spread, table
+from tests.benchmarks.link import Link
 from tests.benchmarks.recording_faults import check_recording, plays
+from tests.support.clips import pacing, write_clip
+from tests.support.crashing_decoder import CRASHING_DECODER, POISON_WIDTH
 from tests.support.receivers import HttpReceiver
 from tests.support.servers import (
     DEMO_CLIP,
@@ -33,6 +44,7 @@ from tests.support.servers import (
     Process,
     RtspServer,
     Subscriber,
+    free_port,
     wait_until,
 )
 
@@ -40,6 +52,7 @@ CAMERAS = [f"cam{number}" for number in range(8)]
 WORKERS = 2
 CLIPS_GB = 0.5
 """Small enough for retention to delete clips during a full run."""
+SLOW_LINK_BYTES_PER_S = 10_000
 MAX_EXPORTED_CLIPS = 40
 WARM_UP_FRACTION = 1 / 6
 """The fraction of the run before memory and descriptors are first compared."""
@@ -52,6 +65,8 @@ class Silences:
         self.healthy, self.recoveries = [], []
         """Seconds, camera and Unix time; for recoveries, from when the stream was back."""
         self.unsequenced = 0
+        self.excused = {}
+        """By camera, the Unix time before which its silence doesn't count."""
         self._last, self._back = {}, {}
         self._stopping = Event()
         self._thread = Thread(target=self._listen, args=[address])
@@ -62,7 +77,7 @@ class Silences:
 
     def interrupted(self, camera):
         if camera not in self._back:
-            self.healthy.append((time.time() - self._last[camera], camera, time.time()))
+            self.healthy.append((self._silence(camera, time.time()), camera, time.time()))
         self._back[camera] = math.inf
 
     def restored(self, camera):
@@ -85,10 +100,13 @@ class Silences:
                     if event["type"] == "frame":
                         self._note(event["camera"], event["time"])
 
+    def _silence(self, camera, now):
+        return now - max(self._last.get(camera, now), self.excused.get(camera, 0))
+
     def _note(self, camera, decoded):
         now = time.time()
         if camera not in self._back:
-            self.healthy.append((now - self._last.get(camera, now), camera, now))
+            self.healthy.append((self._silence(camera, now), camera, now))
         elif decoded > self._back[camera]:
             self.recoveries.append((now - self._back.pop(camera), camera, now))
         self._last[camera] = now
@@ -107,7 +125,18 @@ class Site:
         self.webhook = stack.enter_context(HttpReceiver())
         self.webhook_is_up = True
         self.edges = dict.fromkeys(CAMERAS, 0.5)
-        self.daemon = stack.enter_context(DaemonProcess(folder, config=self._config())).start()
+        (folder / "sitecustomize.py").write_text(CRASHING_DECODER)
+        self.poison = write_clip(folder / "poison.mp4", pacing((POISON_WIDTH, 240)))
+        self.is_poisoned = False
+        self.cameras_behind_link = 0
+        self.link = stack.enter_context(Link(free_port()))
+        self.daemon = stack.enter_context(
+            DaemonProcess(folder, config=self._config(), env={"PYTHONPATH": folder})
+        ).start()
+        remote = [*SIGHTD, "worker", "--connect", f"tcp://127.0.0.1:{self.link.port}"]
+        self.remote = stack.enter_context(
+            Process(remote, folder / "remote.log", env={"PYTHONPATH": folder})
+        ).start()
         watch = [*SIGHTD, "watch", "--events", self.daemon.events, "--since", 0, "--json"]
         self.watch = stack.enter_context(Process(watch, folder / "watch.log")).start()
         self.watch_stopped = False
@@ -120,6 +149,37 @@ class Site:
 
     def stop_worker(self):
         self._signal_a_worker(signal.SIGSTOP)
+
+    def cut_link(self):
+        """For long enough to be noticed."""
+        with self._bad_link(0, HEARTBEAT_TIMEOUT_S["remote"] + 1):
+            time.sleep(HEARTBEAT_TIMEOUT_S["remote"] + 4)
+
+    def slow_link(self):
+        with self._bad_link(SLOW_LINK_BYTES_PER_S, MAX_WAIT_S):
+            time.sleep(8)
+
+    def add_poison(self):
+        """Until it has been blamed. It comes back as a new camera, with a clean record."""
+        self.daemon.wait_until(lambda: self.daemon.metric("sightd_workers") == WORKERS + 1, "every worker")
+        blamed = self.daemon.output.count("its video crashed a worker")
+        for self.is_poisoned in True, False:
+            self.daemon.config.write_text(self._config())
+            call(self.daemon.state_dir, "reload", timeout=120)
+            self.daemon.wait_until(lambda: self.daemon.output.count("its video crashed a worker") > blamed)
+        if self.remote.process.poll() is not None:
+            self.remote.start()
+
+    @contextmanager
+    def _bad_link(self, bytes_per_s, noticed_after_s):
+        """The remote worker's cameras may be silent until the daemon can have noticed."""
+        status = call(self.daemon.state_dir, "status")
+        behind = [each["name"] for each in status["cameras"] if " on " in (each["worker"] or "")]
+        self.cameras_behind_link += len(behind)
+        self.silences.excused = dict.fromkeys(behind, time.time() + noticed_after_s)
+        self.link.bytes_per_s = bytes_per_s
+        yield
+        self.link.bytes_per_s = math.inf
 
     def restart_camera(self):
         self._restart([self.random_source.choice(CAMERAS)])
@@ -145,11 +205,15 @@ class Site:
 
     def _config(self):
         shared = (
-            f"[workers]\ncount = {WORKERS}\n[clips]\nretention_gb = {CLIPS_GB}\n"
+            f"[workers]\ncount = {WORKERS}\nlisten = 'tcp://127.0.0.1:{self.link.target}'\n"
+            f"[clips]\nretention_gb = {CLIPS_GB}\n"
             f'[alerts.left]\nzones = ["left"]\ncooldown = 20\nwebhook = "{self.webhook.url}"\n'
         )
+        if self.is_poisoned:
+            shared += f'[cameras.poison]\nsource = "{self.poison}"\nloop = true\n'
         return shared + "".join(
             f'[cameras.{name}]\nsource = "{server.url(name)}"\n'
+            f"lines.gate = [[0.6, 0], [0.6, 1]]\n"
             f"zones.left = [[0, 0], [{self.edges[name]}, 0], [{self.edges[name]}, 1], [0, 1]]\n"
             for name, server in self.server_of.items()
         )
@@ -179,8 +243,11 @@ FAULTS = [
     Site.reload,
     Site.stop_worker,
     Site.restart_server,
+    Site.cut_link,
     Site.stop_or_resume_subscriber,
+    Site.add_poison,
     Site.stop_or_start_webhook,
+    Site.slow_link,
 ]
 """Taken in turn: at random, both workers would at times be down at once, which no daemon could hide."""
 
@@ -200,7 +267,7 @@ def measure(site):
         processes = [main, *main.children()]
         if (
             site.silences.all_healthy()
-            and site.daemon.metric("sightd_workers") == len(processes) - 1 == WORKERS
+            and site.daemon.metric("sightd_workers") == len(processes) == WORKERS + 1
         ):
             sizes, descriptors = (
                 [one.memory_info().rss for one in processes],
@@ -275,6 +342,35 @@ def check_alerts(site):
     )
 
 
+def check_objects(site):
+    """Through every failover, an object starts once and ends once, and a line's counts go up by one."""
+    in_view, seen, counts, wrong_objects, wrong_crossings = set(), set(), Counter(), 0, 0
+    for event in stored_events(site):
+        if event["type"] in ("new", "update", "end"):
+            wrong_objects += event["id"] in seen if event["type"] == "new" else event["id"] not in in_view
+            seen.add(event["id"])
+            (in_view.discard if event["type"] == "end" else in_view.add)(event["id"])
+            for crossing in event["crossed"]:
+                key = event["camera"], crossing["direction"]
+                wrong_crossings += crossing["count"] != counts[key] + 1
+                counts[key] = crossing["count"]
+    yield Check(
+        "Objects started twice, or changed after their end",
+        f"{wrong_objects} of {len(seen):,}",
+        not wrong_objects,
+    )
+    yield Check(
+        "Crossings lost or doubled",
+        f"{wrong_crossings} of {counts.total():,}",
+        0 == wrong_crossings < counts.total(),
+    )
+    blamed = set(re.findall(r"(\w+): offline: its video crashed", site.daemon.output))
+    yield Check("Cameras blamed for a crash", ", ".join(sorted(blamed)), blamed == {"poison"})
+    yield Check(
+        "Cameras that were behind a bad link", str(site.cameras_behind_link), site.cameras_behind_link > 0
+    )
+
+
 def check_clips(site, folder):
     """Every file that the daemon left, and the clips of the last objects as a user would save them."""
     library = ClipLibrary(site.daemon.state_dir)
@@ -322,6 +418,7 @@ def soak(folder, seconds, fps, seed):
         check_silences(site.silences),
         *check_usage(rounds),
         alerts,
+        *check_objects(site),
         *check_clips(site, folder),
         *map(Check._make, check_recording(folder / "recording", seconds / 6)),
         Check("Unexpected exceptions", f"{exceptions:.0f}", not exceptions),

@@ -1,10 +1,10 @@
-from sightd.daemon.metrics import CameraMetrics, Metrics
+from sightd.daemon.metrics import MAX_STAGES, CameraMetrics, Metrics
 
 
-def test_a_scrape_and_the_status_include_the_latest_frame():
+def test_a_worker_can_add_only_a_few_stages_and_only_with_plain_names():
     metrics = Metrics()
-    camera = CameraMetrics(metrics, "door")
-    camera.observe("decode", 0.002)
+    names = ["a b", *("x" * length for length in range(1, 100))]
+    CameraMetrics(metrics, "door").worked({"decode": [0.002], **{name: [1] for name in names}}, {"a b": 1})
     assert metrics.registry.get_sample_value("sightd_stage_seconds_sum", {"stage": "decode"}) == 0.002
-    camera.processed(1.0, 1.01)
-    assert camera.summary()["frames"]["processed"] == 1
+    assert len(metrics.stages) == MAX_STAGES
+    assert "a b" not in metrics.stages

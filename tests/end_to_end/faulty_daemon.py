@@ -1,6 +1,7 @@
 """`sightd`, in which a part raises an exception for as long as the file $FAULT_FILE holds that part's name.
 
-The faults in a camera's pipeline hit only frames that are VICTIM_WIDTH pixels wide.
+The faults in a camera's pipeline hit only frames that are VICTIM_WIDTH pixels wide. Workers get them by
+importing WORKER_HOOK as `sitecustomize`.
 """
 
 import os
@@ -8,12 +9,18 @@ from pathlib import Path
 
 from sightd.daemon import cli
 from sightd.daemon.cameras import camera
-from sightd.daemon.events import encoder
 from sightd.daemon.sinks.mqtt.sink import MqttSink
+from sightd.daemon.workers import images
 from sightd.pipeline.stream.scene import Scene
-from sightd.pipeline.video import VideoDecoder
+from sightd.pipeline.video import PacketDecoder
 
 VICTIM_WIDTH = 352
+WORKER_HOOK = f"""
+import runpy, sys
+
+if "sightd.daemon.workers" in sys.orig_argv:
+    runpy.run_path({__file__!r})["inject_into_worker"]()
+"""
 
 
 def inject(fault, owner, name, applies=lambda *_: True):
@@ -28,11 +35,14 @@ def inject(fault, owner, name, applies=lambda *_: True):
     setattr(owner, name, faulty)
 
 
-if __name__ == "__main__":
-    inject("decoding", VideoDecoder, "decode", lambda decoder, _: decoder.codec.width == VICTIM_WIDTH)
+def inject_into_worker():
+    inject("decoding", PacketDecoder, "decode", lambda decoder, _: decoder.codec.width == VICTIM_WIDTH)
     inject("planning", Scene, "plan", lambda _, luma, *rest: luma.shape[1] == VICTIM_WIDTH)
     inject("tracking", Scene, "update", lambda _, plan, *rest: plan.luma.shape[1] == VICTIM_WIDTH)
-    inject("snapshots", encoder, "encode_images", lambda frame, _: frame.luma.shape[1] == VICTIM_WIDTH)
+    inject("snapshots", images, "encode_images", lambda frame, _: frame.luma.shape[1] == VICTIM_WIDTH)
+
+
+if __name__ == "__main__":
     inject("mqtt", MqttSink, "deliver")
     inject("page", camera.Camera, "status")
     camera.MAX_RESTART_S = camera.FIRST_RESTART_S

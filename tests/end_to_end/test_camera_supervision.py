@@ -31,11 +31,11 @@ def inject(owner, method, is_faulty):
 
     setattr(owner, method, faulty)
 
-if "run" in sys.orig_argv:
+if "sightd.daemon.workers" in sys.orig_argv:
     from sightd.pipeline.stream.scene import Scene
-    from sightd.pipeline.video import VideoDecoder
+    from sightd.pipeline.video import PacketDecoder
 
-    inject(VideoDecoder, "decode", lambda decoder, _: decoder.codec.width == 328)
+    inject(PacketDecoder, "decode", lambda decoder, _: decoder.codec.width == 328)
     inject(Scene, "plan", lambda _, luma: luma.shape[1] == 336)
     inject(Scene, "update", lambda _, plan: plan.luma.shape[1] == 344)
 """
@@ -68,6 +68,14 @@ def test_an_exception_restarts_its_camera_and_disturbs_no_other(tmp_path, start_
             reasons = [each["reason"] for each in own if each["type"] == "offline"]
             assert reasons == ["internal error (RuntimeError)"] * 2
     assert daemon.output.count("RuntimeError: injected") == 3
+
+
+def test_a_truncated_file_is_reported_once_however_often_it_loops(start_daemon):
+    daemon = start_daemon(VIDEO_FIXTURES / "truncated.mp4", "--loop", *OPTIONS)
+    daemon.wait_for_output("truncated.mp4 is damaged", 150)
+    first_pass = sum(camera_status(daemon, "cam1")["frames"].values())
+    daemon.wait_until(lambda: sum(camera_status(daemon, "cam1")["frames"].values()) > 2 * first_pass)
+    assert daemon.output.count("is damaged") == 1
 
 
 def test_any_colour_matrix_gives_a_snapshot(start_daemon):

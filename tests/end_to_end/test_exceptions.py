@@ -48,10 +48,13 @@ def test_a_second_camera_misses_no_event(tmp_path, cleanup, mqtt_broker, start_p
     write_clip(tmp_path / "bystander.mp4", pacing())
     fault_file = tmp_path / "fault"
     fault_file.touch()
+    (tmp_path / "sitecustomize.py").write_text(faulty_daemon.WORKER_HOOK)
     over_mqtt = start_process(need("mosquitto_sub"), "-p", mqtt_broker.port, "-q", 1, "-t", "sightd/#", "-v")
     options = "--mqtt", mqtt_broker.url, "--web", f"127.0.0.1:{free_port()}"
     daemon = cleanup.enter_context(
-        DaemonProcess(tmp_path, *options, config=CONFIG, env={"FAULT_FILE": fault_file})
+        DaemonProcess(
+            tmp_path, *options, config=CONFIG, env={"FAULT_FILE": fault_file, "PYTHONPATH": tmp_path}
+        )
     )
     daemon.command[: len(SIGHTD)] = sys.executable, "-P", faulty_daemon.__file__
     subscriber = subscribe(daemon.events, "object/", "camera/", "gap/")
@@ -63,7 +66,7 @@ def test_a_second_camera_misses_no_event(tmp_path, cleanup, mqtt_broker, start_p
         fault_file.write_text(fault)
         assert page_status(daemon) == (500 if fault == "page" else 200)
         daemon.wait_for_output(f"injected into {fault}")
-        assert daemon.metric("sightd_errors_total", part=part) > errors_before
+        daemon.wait_until(lambda: daemon.metric("sightd_errors_total", part=part) > errors_before)  # noqa: B023
         wait_for_crossing(subscriber, "bystander")
         fault_file.write_text("")
     wait_for_crossing(subscriber, "victim")

@@ -10,7 +10,6 @@ from sightd.daemon.events.client import Client
 from sightd.daemon.transport.control import call
 from sightd.daemon.transport.keys import make_keys
 from tests.support.clips import pacing, write_clip
-from tests.support.fake_worker import FakeWorker
 from tests.support.namespaces import ip, make_two_hosts
 from tests.support.servers import SIGHTD, DaemonProcess, free_port, need, sightd, wait_until
 
@@ -39,7 +38,7 @@ def wait_for_frames(daemon, count=3):
     daemon.wait_until(lambda: processed() >= enough, "frames to be processed", timeout=150)
 
 
-def test_a_worker_that_dies_hangs_or_sends_nonsense_is_replaced(start_daemon):
+def test_a_worker_that_dies_or_is_stopped_is_replaced(start_daemon):
     daemon = start_daemon(config=CAMERA + "workers.count = 1", wait=False)
     (starting,) = wait_until(psutil.Process(daemon.pid).children, "a worker's process")
     starting.suspend()
@@ -51,18 +50,8 @@ def test_a_worker_that_dies_hangs_or_sends_nonsense_is_replaced(start_daemon):
         os.kill(worker["pid"], fault)
         daemon.wait_for_output(f"worker {worker['pid']} was killed")
     assert daemon.metric("sightd_worker_failures_total", reason="died") == 2
-    assert "did not answer in time" not in daemon.output
 
-    set_worker_count(daemon, 0)  # so that the jobs go to the fake ones
-    address = f"ipc://{daemon.state_dir}/run/workers.sock"
-    for answer, message in (None, "stopped answering"), ("rubbish", "sent a bad message"):
-        with FakeWorker(address, answer=lambda job, answer=answer: answer):
-            daemon.wait_for_output(message)
-    set_worker_count(daemon, 1)
     wait_for_frames(daemon)
-    for reason in "timeout", "invalid":
-        assert daemon.metric("sightd_worker_failures_total", reason=reason) >= 1
-
     orphans = psutil.Process(daemon.pid).children()
     daemon.signal(signal.SIGKILL)
     wait_until(lambda: all(map(has_ended, orphans)), "the workers to follow the daemon")
@@ -75,6 +64,7 @@ def test_objects_end_while_there_is_no_worker_and_the_camera_resumes(start_daemo
     set_worker_count(daemon, 0)
     assert subscriber.wait_for(type="end")["id"] == first["id"]
     assert daemon.ask("health").returncode == 1
+    assert "door: no worker is ready" in daemon.ask("status").stdout
 
     set_worker_count(daemon, 1)
     assert subscriber.wait_for(type="new", timeout=150)["id"] > first["id"]
@@ -127,21 +117,6 @@ def test_subscribers_and_remote_workers_outlast_a_restart(tmp_path, start_daemon
     assert worker.stop() == 0
     daemon.wait_for_output(" left")
     assert daemon.metric("sightd_workers", kind="remote") == 0
-
-
-def test_overloaded_cameras_get_equal_shares_of_their_newest_frames(start_daemon):
-    address, names = f"tcp://127.0.0.1:{free_port()}", ["a", "b", "c", "d"]
-    cameras = "".join(f'cameras.{name} = {{source = "walk.mp4", motion = false}}\n' for name in names)
-    cameras += 'cameras.modest = {source = "walk.mp4", motion = false, fps = 1}\n'
-    daemon = start_daemon(config=f'loop = true\n{cameras}workers = {{count = 0, listen = "{address}"}}')
-    with FakeWorker(address, delay=0.075):  # a third of what they need
-        wait_for_frames(daemon, 60)
-        *reports, modest = call(daemon.state_dir, "status")["cameras"]
-    assert modest["frames"]["dropped"] <= 1 < modest["frames"]["processed"]
-    shares = [report["frames"]["processed"] for report in reports]
-    assert max(shares) - min(shares) <= 2
-    assert all(report["frames"]["dropped"] > report["frames"]["processed"] for report in reports)
-    assert max(report["latency_ms"]["p50"] for report in reports) < 1000  # a queue would hold seconds
 
 
 @pytest.fixture

@@ -66,16 +66,20 @@ def numbers(path):
     return [int(np.packbits(cv2.resize(frame.luma, (8, 1)) > 128)[0]) for frame in read_video(path)]
 
 
-def write_clip(path, images, codec="libx264", gop=10, lose=(), garble=(), options=None):
-    """At 10 frames per second. The packets numbered in `lose` are left out, those in `garble` corrupted."""
+def write_clip(
+    path, images, codec="libx264", gop=10, lose=(), garble=(), options=None, keyframes=(), rate=10
+):
+    """The packets numbered in `lose` are left out, those in `garble` corrupted."""
     height, width = images[0].shape[:2]
     with av.open(path, "w") as container:
         layout = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         stream = container.add_stream(
-            codec, 10, dict(options or ENCODER_OPTIONS[codec]), width=width, height=height, pix_fmt=layout
+            codec, rate, dict(options or ENCODER_OPTIONS[codec]), width=width, height=height, pix_fmt=layout
         )
         stream.codec_context.gop_size = gop
         frames = [av.VideoFrame.from_ndarray(image, "bgr24") for image in images]
+        for number in keyframes:
+            frames[number].pict_type = av.video.frame.PictureType.I
         for number, packet in enumerate([each for frame in [*frames, None] for each in stream.encode(frame)]):
             if number in garble:
                 middle, data = packet.size // 2, bytes(packet)

@@ -20,10 +20,12 @@ from sightd.daemon.events.emitter import CameraInfo
 from sightd.daemon.events.protocol import header
 from sightd.daemon.events.schema import SCHEMA_FILE
 from sightd.daemon.events.settings import EventSettings
-from sightd.daemon.events.snapshots import ObjectImage, SceneImage, Snapshot
+from sightd.daemon.events.snapshots import ObjectImage, SceneImage, Snapshot, encode_scene
 from sightd.daemon.events.store import PendingEvent
 from sightd.daemon.sinks.manager import SinkManager
 from sightd.daemon.transport.context import SecureContext
+from sightd.daemon.workers.images import ObjectImages
+from sightd.daemon.workers.protocol import View
 from sightd.pipeline.stream.types import BestShot, FrameResult, ObjectChange
 from sightd.pipeline.video import Frame
 from tests.support.servers import free_port, wait_until
@@ -101,7 +103,9 @@ class FakeCamera:
 
     def __init__(self):
         self.state = "online"
-        self.frame = painted_frame(BLUE)
+
+    def view_from_thread(self, width=None):
+        return View(1, 1, 0, time.time(), encode_scene(painted_frame(BLUE).colour()), (320, 240), (320, 240))
 
     def pause(self):
         self.state = "paused"
@@ -134,6 +138,7 @@ class RunningBus:
         ]
         self.controls = {camera.name: FakeCamera() for camera in self.cameras}
         self._errors = Counter("errors", "Confined exceptions.", ["part"], registry=None)
+        self._images = ObjectImages([])
         self._thread = None
 
     def start(self):
@@ -171,7 +176,9 @@ class RunningBus:
         is_best = (colour or kind == "new") if is_best is None else is_best
         best_shots = [BestShot(object_id, state["label"], BOX)] if is_best else []
         result = FrameResult([detection], [ObjectChange(kind, state)] if kind else [], best_shots)
-        self.call(emitter.publish, frame or painted_frame(colour or RED), time.time(), result)
+        frame = frame or painted_frame(colour or RED)
+        images = self._images.of_frame(frame, result) + self._images.best_shots()
+        self.call(emitter.publish, 0, time.time(), frame.source_size, [detection], result.changes, images)
         return object_id
 
     def visit(self, **options):
@@ -207,7 +214,7 @@ class RunningBus:
 
         def is_idle():
             writer = self.bus.writer
-            return not (self.bus.pending_images or writer.backlog or writer.error or writer.unsaved_images())
+            return not (writer.backlog or writer.error or writer.unsaved_images())
 
         wait_until(lambda: self.call(is_idle), "the log")
 

@@ -78,7 +78,7 @@ def _from_config(options: DetectOptions, path: Path, name: str | None) -> Pipeli
     if hint := missing_network_hint(spec.models, camera.network):
         log.info("%s", hint)
     detector = Detector(spec.models, camera.min_size, camera.threshold)
-    return Pipeline(detector, spec.config, spec.recogniser)
+    return Pipeline(detector, spec.config, Recogniser.load(camera.galleries, spec.models))
 
 
 def _choose_camera(cameras: list[str], name: str | None, path: Path) -> str:

@@ -45,7 +45,7 @@ def _find_unknown_names(
     # What a disabled camera would find is not known.
     are_all_enabled = len(running) == len(chosen)
     labels = [label for spec in running for label in spec.labels]
-    names = [name for spec in running for name in spec.recogniser.names]
+    names = [name for spec in running for known in spec.names_by_label.values() for name in known]
     zones = [zone for spec in running for zone in spec.config.zones]
     lines = [line for spec in running for line in spec.config.lines]
     in_models = [
@@ -80,7 +80,7 @@ def _unknown(key: str, wanted: Iterable[str], known: Iterable[str], problem: str
 
 def _unreachable_names(rule: RuleSettings, specs: Iterable[CameraSpec]) -> Iterator[str]:
     """A gallery names the objects of one label, such as faces, and not the people whom they belong to."""
-    galleries = [pair for spec in specs for pair in spec.recogniser.names_by_label.items()]
+    galleries = [pair for spec in specs for pair in spec.names_by_label.items()]
     for name in rule.names:
         labels = sorted({str(label) for label, names in galleries if is_among(name, tuple(names))})
         if not any(is_among(label, rule.labels) for label in labels):
@@ -97,7 +97,7 @@ def _can_match(rule: RuleSettings, spec: CameraSpec) -> bool:
 
     return any(
         is_among(label, rule.labels)
-        and (not rule.names or label in spec.recogniser.names_by_label)
+        and (not rule.names or label in spec.names_by_label)
         and allows(spec.config.zones, rule.zones, label)
         and allows(spec.config.lines, rule.lines, label)
         for label in spec.labels

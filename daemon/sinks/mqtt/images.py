@@ -1,17 +1,13 @@
 """The images that go with events, and each camera's current view."""
 
-import logging
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from sightd.daemon.events.protocol import is_object_event
-from sightd.daemon.events.snapshots import encode_scene
 from sightd.daemon.events.types import AlertEvent, ObjectEvent, StoredEvent
 from sightd.daemon.sinks.context import SinkContext
 from sightd.daemon.sinks.mqtt.topics import Topics
-
-log = logging.getLogger(__name__)
 
 
 def event_images(
@@ -45,13 +41,12 @@ def event_images(
 
 
 class ViewSchedule:
-    """Encodes one camera's frame at a time, so that events never wait behind many."""
+    """Fetches one camera's picture at a time, so that events never wait behind many."""
 
     def __init__(self, context: SinkContext, interval_s: float) -> None:
         self._context = context
         self._interval_s = interval_s
         self._sent_at: dict[str, float] = {}
-        self._failed: set[str] = set()
 
     def next_due(self) -> tuple[str, bytes] | None:
         """The name and JPEG of the camera that has waited longest, if its interval has passed."""
@@ -60,13 +55,7 @@ class ViewSchedule:
         for name in sorted(online, key=self._sent_at.__getitem__):
             if time.monotonic() < self._sent_at[name] + self._interval_s:
                 break
-            camera = self._context.cameras.get(name)
-            if frame := camera.frame if camera else None:
-                self._sent_at[name] = time.monotonic()
-                try:
-                    return name, encode_scene(frame.colour())
-                except Exception:  # one camera's frames must not stop the events of all
-                    if name not in self._failed:
-                        log.exception("%s: cannot encode its view for MQTT", name)
-                    self._failed.add(name)
+            self._sent_at[name] = time.monotonic()
+            jpeg = self._context.current_view(name)
+            return (name, jpeg) if jpeg else None
         return None

@@ -38,6 +38,9 @@ class CameraStatus(BaseModel):
     lag_seconds: float
     record_error: str | None = None
     overload: str | None = None
+    overloaded_since: float | None = None
+    idle: bool = False
+    keyframe_advice: str | None = None
     warnings: list[str]
     shapes: list[DrawnShape]
     shapes_version: str

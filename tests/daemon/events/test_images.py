@@ -1,6 +1,3 @@
-import threading
-import time
-
 import cv2
 import numpy as np
 import pytest
@@ -13,8 +10,7 @@ from sightd.daemon.events.snapshots import (
     Snapshot,
     encode_scene,
 )
-from sightd.pipeline.stream.types import BestShot, FrameResult, ObjectChange
-from tests.support.event_bus import BLUE, BOX, GREEN, RED, colour_in_box, object_state, painted_frame
+from tests.support.event_bus import BLUE, BOX, GREEN, RED, colour_in_box, painted_frame
 from tests.support.servers import wait_until
 
 
@@ -53,48 +49,6 @@ def test_review_gets_the_best_scene_and_sinks_the_one_at_the_zone_or_line(runnin
     assert (colour_in_box(best.jpeg), best.box, best.source_size) == (RED, BOX, (320, 240))
 
 
-def test_a_slow_conversion_delays_no_other_camera_and_is_no_slow_disk(running, subscribe, cleanup):
-    subscriber = subscribe(running.address, "object/", "heartbeat/")
-    subscriber.wait_for(type="heartbeat")
-    frame, release = painted_frame(GREEN), threading.Event()
-    cleanup.callback(release.set)
-    convert = frame.colour
-    frame.colour = lambda: release.wait(60) and convert()
-
-    slow = running.emit("new", frame=frame)
-    other = running.emit("new", camera="door2")
-    running.emit("end", slow)
-    wait_until(lambda: running.bus.objects.snapshot(other), "the other camera's snapshot")
-    subscriber.wait_for(type="end", id=slow)
-    assert [event["type"] for event in subscriber.events if event.get("id") == slow] == ["new", "end"]
-    assert running.status()["unnumbered"] == 0
-    release.set()
-    running.settle()
-    assert colour_in_box(running.bus.objects.scene(slow).jpeg) == GREEN
-
-
-def test_an_object_that_appears_as_another_ends_keeps_its_snapshot(running):
-    leaving, arriving = running.emit("new"), next(running.bus.ids)
-    running.settle()
-    slow_frame, emitter = painted_frame(GREEN), running.bus.emitters["door"]
-    convert = slow_frame.colour
-    slow_frame.colour = lambda: time.sleep(0.2) or convert()
-    changes = [
-        ObjectChange("new", object_state(arriving)),
-        ObjectChange("end", object_state(leaving, ended=True)),
-    ]
-
-    def publish():
-        emitter.publish(slow_frame, time.time(), FrameResult([], [], [BestShot(leaving, "person", BOX)]))
-        shots = [BestShot(arriving, "person", BOX)]
-        emitter.publish(painted_frame(BLUE), time.time(), FrameResult([], changes, shots))
-
-    running.call(publish)
-    running.settle()
-    snapshots = [running.bus.objects.snapshot(each) for each in (arriving, leaving)]
-    assert [jpeg and colour_in_box(jpeg) for jpeg in snapshots] == [BLUE, GREEN]
-
-
 def test_an_exception_in_a_snapshot_costs_only_that_snapshot(running, caplog):
     frame = painted_frame(RED)
     frame.colour = lambda: 1 / 0
@@ -102,8 +56,7 @@ def test_an_exception_in_a_snapshot_costs_only_that_snapshot(running, caplog):
     healthy = [running.emit("new", camera=camera) for camera in ("door", "door2")]
     assert sorted(event["id"] for event in running.stored()) == broken + healthy
     assert [bool(running.bus.objects.snapshot(each)) for each in broken + healthy] == [False] * 3 + [True] * 2
-    assert running.errors("snapshot") == 3
-    assert caplog.text.count("door: cannot make a snapshot") == 1
+    assert caplog.text.count("cannot make a snapshot") == 1
 
 
 @pytest.mark.parametrize(

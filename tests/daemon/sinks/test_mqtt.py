@@ -7,7 +7,6 @@ import pytest
 from pydantic import ValidationError
 
 from sightd.daemon.events.protocol import alert_event
-from sightd.daemon.events.snapshots import encode_images
 from sightd.daemon.sinks.mqtt.settings import MqttSettings
 from sightd.daemon.sinks.mqtt.sink import MqttSink
 from tests.daemon.sinks.mqtt_client import mqtt
@@ -64,11 +63,6 @@ def test_events_counts_snapshots_and_availability(start_bus, mqtt_broker, listen
 
 
 def test_each_visitors_images_precede_the_count(start_bus, mqtt_broker, listen, monkeypatch):
-    def slowly(frame, requests):
-        time.sleep(0.1)  # the sink ticks several times meanwhile
-        return encode_images(frame, requests)
-
-    monkeypatch.setattr("sightd.daemon.events.encoder.encode_images", slowly)
     monkeypatch.setattr(MqttSink, "tick_interval_s", 0.01)
     listener = listen(mqtt_broker)
     running = start_bus(sinks=mqtt(url=mqtt_broker.url))

@@ -1,6 +1,7 @@
 """What is encoded, and when: real sockets, and a camera whose frames the test supplies."""
 
 import asyncio
+import itertools
 import time
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
@@ -16,6 +17,8 @@ from sightd.daemon.config_fields import Address
 from sightd.daemon.http import listen
 from sightd.daemon.web.preview import MAX_CORE_FRACTION, PreviewEncoder
 from sightd.daemon.web.server import serve_asgi
+from sightd.daemon.workers.protocol import GetView
+from sightd.daemon.workers.views import ViewServer
 from sightd.pipeline.video import Frame
 from tests.support.page_client import read_live_image
 
@@ -25,14 +28,16 @@ NOISE = av.VideoFrame.from_ndarray(
 
 
 class FakeCamera:
+    """A worker's `ViewServer`, without the worker."""
+
     def __init__(self, pixel_aspect=1.0):
-        self.processor = SimpleNamespace(last=None)
         self.encodings = []
         self.pixel_aspect = pixel_aspect
+        self._views, self._numbers = ViewServer(lambda: np.empty((0, 4))), itertools.count()
         self.advance()
 
     def advance(self, at=0):
-        self.frame = frame = Frame(0, at, NOISE, self.pixel_aspect)
+        self.frame = frame = Frame(next(self._numbers), at, NOISE, self.pixel_aspect)
 
         def colour(shrink):
             started_at, image = time.monotonic(), Frame.colour(frame, shrink)
@@ -44,7 +49,11 @@ class FakeCamera:
 
     def process(self, detections, regions):
         result, plan = SimpleNamespace(detections=detections), SimpleNamespace(regions=regions)
-        self.processor.last = SimpleNamespace(frame=self.frame, result=result, plan=plan)
+        self._views.processed = self.frame, SimpleNamespace(result=result, plan=plan)
+
+    async def view(self, width, after):
+        self._views.requests = [GetView(1, 1, width=width, after=after)]
+        return next(self._views.answer(self.frame, 0), None)
 
 
 @asynccontextmanager
@@ -75,7 +84,7 @@ def test_a_frame_is_encoded_only_when_asked_for_and_once_for_all():
         async with serving(lambda: camera) as connect:
             first, second = await connect(), await connect()
             assert await request_frame(first) == await request_frame(second) != b""
-            assert await request_frame(first) == b""  # after a second, in which the other asked for nothing
+            assert await request_frame(first) == b""
             camera.advance().advance()
             assert await request_frame(first)
 
@@ -112,8 +121,6 @@ def test_boxes_and_regions_come_as_fractions_and_only_with_their_own_frame(pixel
             camera.process(in_source_pixels, {0: in_square_pixels})
             assert await overlay(connect, True) == (boxes, [[0, 0.25, 0.25, 0.5]])
             assert await overlay(connect, False) == (boxes, [])
-            camera.process(in_source_pixels, None)
-            assert await overlay(connect, True) == (boxes, [[0, 0, 1, 1]])
             camera.advance(at=5)
             assert await overlay(connect, True) == ([], [])
 

@@ -1,37 +1,56 @@
-"""The scheduler, over real sockets, with workers that misbehave."""
+"""Placement and failover, over real sockets, with workers that misbehave."""
 
 import asyncio
 import itertools
 import threading
 import time
-from collections import Counter
 from contextlib import ExitStack, closing
 
 import pytest
 
 from sightd.daemon.metrics import Metrics
 from sightd.daemon.transport.context import SecureContext
-from sightd.daemon.workers.handle import JobError
+from sightd.daemon.workers import pool as pool_module
+from sightd.daemon.workers.backlog import Packet
+from sightd.daemon.workers.feed import CameraFeed
 from sightd.daemon.workers.pool import WorkerPool
-from sightd.daemon.workers.protocol import Job
-from tests.support.fake_worker import FakeWorker
+from sightd.daemon.workers.protocol import CameraSetup, PacketHeader
+from sightd.pipeline.video import VideoFormat
+from tests.support.fake_worker import FakeWorker, acknowledge
+
+FORMAT = VideoFormat("h264", "avc1", 64, 48, None, 0, 0, 0, None, 1, False)
+POISON = 666
+"""The size of a packet."""
 
 
-def run_jobs(workers, cameras, jobs, timeout_s=20):
-    """Run `jobs` jobs for cameras that always have a frame. Returns their outcomes, and the workers."""
-    outcomes, numbers = Counter(), itertools.count()
+class Camera:
+    """It sends a packet of this size at each tick, until it is blamed for a crash."""
 
-    async def camera(pool, name):
-        while (number := next(numbers)) < jobs:
-            job = Job(id=number, models=["0" * 64], min_size=None, width=1, height=1, regions={})
-            worker = await pool.acquire(time.monotonic(), 60)
-            try:
-                await pool.run(worker, job, b"", [{"person"}], timeout_s)
-                outcomes[name] += 1
-            except JobError:
-                outcomes["failed"] += 1
-            finally:
-                pool.release(worker)
+    next_id = 1
+
+    def __init__(self, size):
+        self.feed = CameraFeed(CameraSetup((), {}), self)
+        self.acknowledged, self.crashes = 0, 0
+        self._size, self._numbers = size, itertools.count(1)
+
+    def send(self):
+        if not self.crashes:
+            header = PacketHeader(next(self._numbers), self._size, True, None, 0, time.monotonic())
+            self.feed.add(Packet(header, bytes(self._size), (1, FORMAT)))
+
+    def on_report(self, report):
+        self.acknowledged = report.progress.packet if report.progress else self.acknowledged
+
+    def on_worker_crash(self):
+        self.crashes += 1
+        self.feed.stop()
+
+    def check(self):
+        pass
+
+
+def run(workers, sizes, until):
+    """Returns the cameras, the workers, and the pool's status once `until(cameras)` holds."""
 
     async def main():
         with (
@@ -39,63 +58,66 @@ def run_jobs(workers, cameras, jobs, timeout_s=20):
             closing(WorkerPool(context, Metrics())) as pool,
             ExitStack() as stack,
         ):
-            address = pool.listen("tcp://127.0.0.1:0", local=False)
-            started = [stack.enter_context(FakeWorker(address, **options)) for options in workers]
-            await pool.until_ready(len(workers))
-            await asyncio.gather(*(camera(pool, name) for name in range(cameras)))
-        return outcomes, started
+            address, started = pool.listen("tcp://127.0.0.1:0", local=False), []
+            for options in workers:
+                started.append(stack.enter_context(FakeWorker(address, **options)))
+                await pool.until_ready(len(started))
+            cameras = [Camera(size) for size in sizes]
+            for camera in cameras:
+                pool.add(camera.feed)
+            while not until(cameras):
+                for camera in cameras:
+                    camera.send()
+                await asyncio.sleep(0.03)
+                pool.check()
+            return cameras, started, pool.status()
 
     return asyncio.run(asyncio.wait_for(main(), 60))
 
 
-def test_cameras_are_served_in_turn():
-    outcomes, _ = run_jobs([{}], cameras=5, jobs=100)
-    assert outcomes == dict.fromkeys(range(5), 20)
+def all_progress(cameras):
+    return all(camera.acknowledged > 10 or camera.crashes for camera in cameras)
 
 
-def test_equal_workers_share_the_work():
-    _, workers = run_jobs([{"delay": 0.01}] * 2, cameras=4, jobs=60)
-    assert min(len(worker.jobs) for worker in workers) >= 15
+@pytest.fixture(autouse=True)
+def short_timeout(monkeypatch):
+    monkeypatch.setitem(pool_module.HEARTBEAT_TIMEOUT_S, "remote", 1.0)
 
 
-def test_a_slow_worker_is_passed_over_while_a_quick_one_will_soon_be_free():
-    outcomes, (_, slow) = run_jobs([{"delay": 0.005}, {"delay": 0.7}], cameras=2, jobs=400)
-    assert len(slow.jobs) == 1
-    assert not outcomes["failed"]
-
-
-def test_a_cut_link_costs_one_frame_however_many_workers_are_behind_it():
-    cut = threading.Event()
-    behind = {"answer": lambda job: cut.set(), "cut": cut}
-    outcomes, _ = run_jobs([{}, behind, behind, behind], cameras=1, jobs=20, timeout_s=1.5)
-    assert outcomes["failed"] == 1
+def test_equal_workers_share_the_cameras():
+    _, _, status = run([{}, {}], [1] * 6, all_progress)
+    assert [worker["cameras"] for worker in status] == [3, 3]
 
 
 @pytest.mark.parametrize(
     "answer",
     [
-        lambda job: None,
-        lambda job: "rubbish",
-        lambda job: {"type": "result", "job": job["id"] + 1},
-        lambda job: {"type": "result", "job": job["id"], "detections": [[0, "ghost", 1, [0, 0, 9, 9]]]},
-        lambda job: {"type": "result", "job": job["id"], "detections": [[0, "person", 7, [0, 0, 9, 9]]]},
-        lambda job: {"type": "result", "job": job["id"], "detections": [[1, "person", 1, [0, 0, 9, 9]]]},
-        lambda job: {"type": "result", "job": job["id"], "appearances": [[[0] * 288, True]]},
-        lambda job: {"type": "result", "job": job["id"], "error": "x" * (3 << 20)},
-        lambda job: {"type": "bye"},
-    ],
-    ids=[
-        "silence",
-        "no object",
-        "another job",
-        "another label",
-        "bad score",
-        "another model",
-        "unasked crop",
-        "oversize",
-        "leaves",
+        pytest.param(lambda message: None, id="silence"),
+        pytest.param(lambda message: "rubbish", id="no object"),
+        pytest.param(lambda message: acknowledge(message) | {"arrivals": [None]}, id="bad field"),
+        pytest.param(lambda message: {"type": "close", "stream": 1}, id="the daemon's message"),
+        pytest.param(lambda message: {"type": "bye"}, id="leaves"),
     ],
 )
-def test_a_bad_worker_costs_one_frame(answer):
-    outcomes, (_, bad) = run_jobs([{}, {"answer": answer}], cameras=2, jobs=30, timeout_s=1)
-    assert outcomes["failed"] == len(bad.jobs) == 1
+def test_a_bad_workers_camera_goes_on_elsewhere_with_every_packet(answer):
+    (camera,), (bad, good), _ = run([{"answer": answer}, {}], [1], all_progress)
+    numbers = [header[0] for message in good.messages("packets") for header in message["packets"]]
+    assert len(bad.messages("open")) == 1
+    assert numbers == list(range(1, len(numbers) + 1))
+    assert not camera.crashes
+
+
+def test_a_cut_link_blames_no_camera_however_many_workers_are_behind_it():
+    cut = threading.Event()
+    behind = {"answer": lambda message: cut.set(), "cut": cut}
+    cameras, _, _ = run([behind, behind, behind, {}], [1] * 4, all_progress)
+    assert [camera.crashes for camera in cameras] == [0] * 4
+
+
+def test_video_that_ends_any_remote_worker_ends_only_two_and_only_its_camera_is_blamed():
+    def dies_of_poison(message):
+        return None if message["packets"][0][1] == POISON else acknowledge(message)
+
+    cameras, _, status = run([{"answer": dies_of_poison}] * 4, [1] * 3 + [POISON] + [1] * 4, all_progress)
+    assert [camera.crashes for camera in cameras] == [0, 0, 0, 1, 0, 0, 0, 0]
+    assert len(status) == 2

@@ -229,8 +229,7 @@ def test_matrix_does_not_follow_its_server_to_another_host_unless_asked():
 def test_a_name_that_none_of_the_labels_can_have_is_refused(load):
     config = load('labels = "person"\nnames = "ann"')
     specs = load_specs(config.cameras, config.state_dir)
-    specs["yard"].recogniser.names = {"Ann"}
-    specs["yard"].recogniser.names_by_label = {"face": ["Ann"]}
+    vars(specs["yard"])["names_by_label"] = {"face": ["Ann"]}
     with pytest.raises(SightdError, match="never fire for 'ann', who is recognised only as a face"):
         check_rules(config.alerts, config.cameras, specs)
     assert check_rules(load('names = "ann"').alerts, config.cameras, specs) == []

@@ -22,6 +22,10 @@ class ModeReport(TypedDict):
     mode: str
     modes: list[str]
     """All that can be chosen."""
+    in_use: bool
+    """Whether any rule or camera names a mode."""
+    cameras_off: list[str]
+    """Those that are off in this mode."""
     snoozed_cameras: dict[str, float]
     """By name, until when."""
     warning: str | None
@@ -60,6 +64,12 @@ class ModeService:
         return ModeReport(
             mode=self._modes.current,
             modes=self._modes.choices,
+            in_use=bool(self._modes.configured),
+            cameras_off=[
+                name
+                for name, camera in self._cameras.items()
+                if not self._modes.allows(camera.spec.config.modes)
+            ],
             snoozed_cameras={name: until for name, until in ends.items() if until},
             warning=self._modes.file.error,
         )

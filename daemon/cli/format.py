@@ -1,29 +1,22 @@
 """The answers of the admin commands, as text for people."""
 
-import io
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from itertools import zip_longest
 from typing import Any
 
 Report = dict[str, Any]
 
-MAX_TABLE_WIDTH = 10_000
-"""Wide enough never to wrap, so that each row stays one line for grep."""
 NOTABLE_DROP_FRACTION = 0.02
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:
     """Left-aligned columns without borders. Cells are plain text, never markup."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    from rich.cells import cell_len, set_cell_size  # Rich's own tables take a millisecond for each row
 
-    grid = Table.grid(padding=(0, 2))
-    for row in rows:
-        grid.add_row(*(Text(str(cell)) for cell in row))
-    text = io.StringIO()
-    Console(file=text, width=MAX_TABLE_WIDTH, color_system=None).print(grid)
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+    texts = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*texts, fillvalue="")]
+    return "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in texts)
 
 
 def status(report: Report) -> str:

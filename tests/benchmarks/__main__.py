@@ -29,6 +29,7 @@ SECTIONS = [
     "timeline",
     "alerts",
     "events",
+    "zones",
     "page",
     "startup",
     "learning",

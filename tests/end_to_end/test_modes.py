@@ -6,7 +6,7 @@ import socket
 import time
 
 from tests.support import clips
-from tests.support.page_client import Api, link_of
+from tests.support.page_client import Api, fetch, link_of
 from tests.support.receivers import HttpReceiver
 from tests.support.servers import free_port
 
@@ -48,6 +48,7 @@ def test_modes_snoozing_and_links(start_daemon, cleanup, tmp_path):
     assert alert["message"].startswith("person at the door")
     assert api.token not in alert["link"]
     shared = Api(alert["link"])
+    assert fetch(alert["link"]).status == 200
     assert shared.get("session")["expires"] > time.time()
     assert shared.get(f"objects/{alert['object']['id']}")["camera"] == "door"
     assert shared.put("mode", {"mode": "away"}).status == 403

@@ -8,6 +8,7 @@ import { currentRoute, href, onRoute } from "./core/router.js";
 import { keepScroll, restoreScroll } from "./core/scroll.js";
 import { isAdmin, onStatus, startStatus } from "./core/status.js";
 import { renewable } from "./core/tasks.js";
+import { showModeSwitch } from "./modes/switch.js";
 import { ObjectDialog } from "./objects/dialog.js";
 import { ADMIN_TABS, TABS, VIEWS } from "./views/index.js";
 
@@ -17,6 +18,7 @@ keepScroll();
 absorbDoubleClicks();
 showHealth(byId("health"));
 await startStatus();
+showModeSwitch(byId("mode"));
 
 const views = [...VIEWS]
   .map(([name, entry]) => ({ name, ...entry }))

@@ -65,7 +65,10 @@ function findings() {
   if (found.length) return found.sort((a, b) => Number(b.level === "bad") - Number(a.level === "bad"));
   const online = cameras.filter(({ state }) => state === "online").length;
   if (!cameras.length) return [{ level: "warning", text: "No cameras" }];
-  if (online === cameras.length) return [{ level: "good", text: `${counted(online, "camera")} online` }];
+  const off = status.mode?.cameras_off.length ?? 0;
+  if (online + off === cameras.length) {
+    return [{ level: "good", text: `${counted(online, "camera")} online${off ? `, ${off} off` : ""}` }];
+  }
   return [{ level: "warning", text: `${online} of ${counted(cameras.length, "camera")} online` }];
 }
 

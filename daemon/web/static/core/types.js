@@ -85,10 +85,21 @@
  * @property {Record<string, any>} settings
  * @property {string[]} overrides
  * @property {boolean} armed
+ * @property {number | null} snoozed_until
+ * @property {boolean} in_mode
  * @property {string} description What it fires for.
  * @property {number | null} last_fired
  * @property {string[]} warnings
  * @property {Target[]} targets
+ */
+
+/**
+ * @typedef {object} Mode
+ * @property {string} mode
+ * @property {string[]} modes
+ * @property {boolean} in_use
+ * @property {string[]} cameras_off
+ * @property {Record<string, number>} snoozed_cameras
  */
 
 /**
@@ -97,6 +108,7 @@
  * @property {CameraStatus[]} cameras
  * @property {{failing_since: number | null, waiting: number, failing: string[], warnings: string[]}} [alerts]
  * @property {{error: string | null, warnings: string[], days_that_fit: number | null, continuous_days: number} | null} [clips]
+ * @property {Mode} [mode]
  * @property {string[]} [config_warnings]
  * @property {number} workers
  * @property {string | null} storage_error

@@ -3,6 +3,7 @@
 import { fill, h, whenChanged } from "../core/dom.js";
 import { moment } from "../core/format.js";
 import { cameraNamed, isConnected, onStatus } from "../core/status.js";
+import { pauseText } from "../modes/snooze.js";
 import { drawDetections, drawShapes } from "./overlay.js";
 import { Stream } from "./stream.js";
 
@@ -103,6 +104,6 @@ function whyNotLive(camera) {
   const since = moment(camera.since);
   if (camera.state === "connecting") return ["Connecting…"];
   if (camera.state === "offline") return [`Offline since ${since}`, camera.reason ?? ""];
-  if (camera.state === "paused") return [`Paused since ${since}`, camera.reason ?? ""];
+  if (camera.state === "paused") return [pauseText(camera)];
   return ["Not running", camera.reason ?? camera.state];
 }

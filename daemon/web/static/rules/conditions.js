@@ -1,8 +1,9 @@
 // What a rule can ask for. To offer another key of `[alerts.NAME]` in the editor, add an entry to CONDITIONS.
 
 import { h } from "../core/dom.js";
-import { ChipsField, choiceField, Field, hoursField, numberField } from "../core/fields.js";
+import { ChipsField, choiceField, Field, hoursField, numberField, textField } from "../core/fields.js";
 import { status } from "../core/status.js";
+import { modesField } from "../modes/field.js";
 
 /** @import { Values } from "../core/form.js" */
 
@@ -93,6 +94,45 @@ export const CONDITIONS = [
   },
   {
     create: () =>
+      numberField("min_dwell", "Staying for (seconds)", { hint: "In one of its zones, or else in view." }),
+    section: "what",
+    isOptional: true,
+    applies: isAboutObjects,
+  },
+  {
+    create: () => numberField("min_count", "At least this many at once", { min: "1", step: "1" }),
+    section: "what",
+    isOptional: true,
+    applies: isAboutObjects,
+  },
+  {
+    create: () =>
+      choiceField("when", "Arriving or leaving", [
+        [null, "As soon as it is seen"],
+        ["arrives", "When it has come and stopped"],
+        ["leaves", "When it has stood and gone"],
+      ]),
+    section: "what",
+    isOptional: true,
+    applies: isAboutObjects,
+  },
+  {
+    create: () => modesField("In every mode, if none is ticked."),
+    section: "when",
+    isOptional: true,
+  },
+  {
+    create: () =>
+      textField("message", "Your own text", {
+        maxLength: 500,
+        placeholder: "{label} at the {zone}",
+        hint: "You can use {label}, {name}, {camera}, {zone}, {line}, {direction}, {dwell}, {count}, {time}, {rule} and {mode}.",
+      }),
+    section: "message",
+    isOptional: true,
+  },
+  {
+    create: () =>
       hoursField("hours", "Hours", "All day, if there is no period. By the clock of sightd's machine."),
     section: "when",
   },
@@ -122,7 +162,9 @@ export const CONDITIONS = [
  * @returns {Values}
  */
 export function toValues(settings) {
-  const namesObjects = ["labels", "zones", "lines", "names"].some((key) => settings[key]?.length);
+  const namesObjects = ["labels", "zones", "lines", "names", "min_dwell", "min_count", "when"].some((key) =>
+    [settings[key]].flat().some(Boolean),
+  );
   const others = settings.offline_minutes ? ["offline"] : [];
   return { ...settings, cause: namesObjects || !others.length ? ["objects", ...others] : others };
 }

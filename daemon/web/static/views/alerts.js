@@ -7,6 +7,7 @@ import { counted, moment } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { Loader } from "../core/loader.js";
 import { href } from "../core/router.js";
+import { snoozeMenu } from "../modes/snooze.js";
 import { testOutcome } from "../rules/targets.js";
 
 /** @import { Rule, Target, View } from "../core/types.js" */
@@ -35,6 +36,7 @@ export function alertsView(signal) {
 class RulePanel {
   #armed = stateToggle("Armed", "Disarmed", (armed) => this.#arm(armed));
   #description = h("p");
+  #silence = h("p", "warning");
   #targets = h("ul", "targets");
   #lastFired = h("p", "quiet");
   #warnings = h("p", "warning");
@@ -57,16 +59,34 @@ class RulePanel {
       { className: "panel rule", ariaLabel: name },
       h("div", "heading", h("h2", {}, name), this.#armed.element),
       this.#description,
+      this.#silence,
       this.#targets,
       this.#lastFired,
       this.#warnings,
-      h("div", "buttons", linkButton("Edit", href("rule", { rule: name })), this.#test, past),
+      h(
+        "div",
+        "buttons",
+        linkButton("Edit", href("rule", { rule: name })),
+        this.#test,
+        past,
+        snoozeMenu((seconds) => this.#snooze(seconds)),
+      ),
       this.#outcome,
     );
   }
 
   /** @param {Rule} rule */
-  update({ armed, description, targets, warnings, last_fired: lastFired }) {
+  update({
+    armed,
+    description,
+    targets,
+    warnings,
+    last_fired: lastFired,
+    snoozed_until: until,
+    in_mode: isInMode,
+  }) {
+    const offText = armed && !isInMode ? "Off in this mode." : "";
+    setText(this.#silence, until ? `Snoozed until ${moment(until)}.` : offText);
     this.#armed.update(armed);
     setText(this.#description, description);
     this.#drawTargets(targets);
@@ -104,6 +124,14 @@ class RulePanel {
     } catch (error) {
       this.#say("error", `Not ${armed ? "armed" : "disarmed"}: ${messageOf(error)}`);
     }
+    await this.#refresh();
+  }
+
+  /** @param {number} seconds */
+  async #snooze(seconds) {
+    await put(rulePath(this.name, "snooze"), { seconds }).catch((error) =>
+      this.#say("error", `Not snoozed: ${messageOf(error)}`),
+    );
     await this.#refresh();
   }
 

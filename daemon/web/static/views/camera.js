@@ -9,6 +9,7 @@ import { choiceField, numberField, textField } from "../core/fields.js";
 import { Form, fieldRow, formSection } from "../core/form.js";
 import { href } from "../core/router.js";
 import { refreshStatus, status } from "../core/status.js";
+import { modesField } from "../modes/field.js";
 import { Connection, probeValues } from "../settings/connection.js";
 import { modelsField } from "../settings/network.js";
 import { markOverrides } from "../settings/overrides.js";
@@ -48,7 +49,10 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
     ],
     status.clips ? "" : "Recording is off for all cameras. Turn it on under Settings, Recording.",
   );
-  const form = new Form([name, models, record, minSize, fps, ...connection.fields], "Save", save);
+  const modes = modesField(
+    "In any other mode it is disconnected, and records nothing. Always on, if none is ticked.",
+  );
+  const form = new Form([name, models, record, minSize, fps, modes, ...connection.fields], "Save", save);
   const forgetPassword = button(
     "Remove the saved password",
     () => form.attempt("Not removed", removePassword),
@@ -122,7 +126,7 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
   drawNotes();
   connection.password.element.append(forgetPassword);
   form.element.append(
-    formSection("Camera", name, models, record, fieldRow(minSize, fps)),
+    formSection("Camera", name, models, record, fieldRow(minSize, fps), modes),
     formSection(
       "Connection",
       connection.element,

@@ -1,6 +1,7 @@
 // Every view, by its name in the address, and the tabs that lead to them.
 
 import { timelineView } from "../timeline/view.js";
+import { zonesView } from "../zones/view.js";
 import { accessView } from "./access.js";
 import { addCameraView } from "./add-camera.js";
 import { alertsView } from "./alerts.js";
@@ -47,7 +48,8 @@ export const VIEWS = new Map([
   ["review", { title: "Objects", tab: "review", create: reviewView, isSection: true }],
   ["teach", { title: "Teach", tab: "review", create: teachView, isSection: true, needsAdmin: true }],
   ["timeline", { title: "Timeline", tab: "timeline", create: timelineView }],
-  ["counts", { title: "Counts", tab: "counts", create: countsView }],
+  ["counts", { title: "Lines", tab: "counts", create: countsView, isSection: true }],
+  ["zones", { title: "Zones", tab: "counts", create: zonesView, isSection: true }],
   ["alerts", { title: "Alerts", tab: "alerts", create: alertsView }],
   ["rule", { title: "Alert rule", tab: "alerts", create: ruleView }],
   ["cameras", { title: "Cameras", tab: "settings", create: camerasView, isSection: true }],

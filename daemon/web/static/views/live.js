@@ -9,6 +9,7 @@ import { href } from "../core/router.js";
 import { cameraNamed, cameraNames, isConnected, onStatus } from "../core/status.js";
 import { renewable } from "../core/tasks.js";
 import { LiveImage } from "../live/live-image.js";
+import { cameraSnooze } from "../modes/snooze.js";
 import { latestObjects } from "../objects/latest.js";
 
 /** @import { CameraStatus, View } from "../core/types.js" */
@@ -101,7 +102,13 @@ function oneCamera(name, hasOthers, signal) {
     "Zones",
   );
   const heading = h("div", "heading", hasOthers && back, title(name), stateOf(name, signal), draw);
-  const footer = h("div", "diagnostics", figures, toggle("Searched regions", regions));
+  const footer = h(
+    "div",
+    "diagnostics",
+    figures,
+    toggle("Searched regions", regions),
+    cameraSnooze(name, signal),
+  );
   return h("section", "one-camera", heading, h("article", "camera", image.element, footer), warnings);
 }
 

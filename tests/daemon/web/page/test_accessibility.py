@@ -12,6 +12,7 @@ VIEWS = {
     address("review", day=YESTERDAY, hour=9): ".object img",
     address("review", day=YESTERDAY, hour=9, object=CLIP_IDS["libx264"]): "video",
     address("counts", day=YESTERDAY): ".chart",
+    address("zones", camera="shop", day=YESTERDAY): ".week",
     "#alerts": ".rule",
     "#rule": ".sentence p:not(:empty)",
     address("rule", rule="night"): ".sentence p:not(:empty)",

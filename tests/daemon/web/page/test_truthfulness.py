@@ -209,7 +209,7 @@ def test_the_top_bar_says_since_when_alerts_are_not_arriving(site, visit, cleanu
 
 def test_counts_mark_the_time_in_which_a_camera_was_offline(visit):
     page = visit(address("counts", camera="shop"))
-    expect(page.locator(".gap-key")).to_contain_text("Crossings may be missing: not watched for")
+    expect(page.locator(".gap-key")).to_contain_text("Some crossings may be missing: not watched for")
     expect(page.locator(".total")).to_have_text(["\u2013 in", "\u2013 out"])
     page.locator(".column.gap").first.hover()
     expect(page.locator(".chart")).to_contain_text("00:00, unknown (not watched for 60 min)")

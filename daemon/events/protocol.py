@@ -55,7 +55,8 @@ def alert_event(rule: str, camera: str, time: float, message: str, cause: Object
 
 def alert_moment(alert: AlertEvent) -> str:
     """The same for all alerts that one moment has fired, which share a picture."""
-    return f"{alert['time']}/{alert['object']['id'] if alert['object'] else ''}"
+    subject = alert["object"]["id"] if alert["object"] else alert.get("camera_id", alert["camera"])
+    return f"{alert['time']}/{subject}"
 
 
 def topic_of(event: Event) -> str:

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 class Progress(BaseModel):
-    """It is saved with the checkpoint. Alerts go by `_key`."""
+    """It is saved with the checkpoint. Alerts go by `alert_moment`, since they may lack a `seq`."""
 
     target: tuple[str, str] | None = None
     """Whose checkpoint this is: its `fingerprints`."""
@@ -79,16 +79,17 @@ class TargetSink(Sink):
     def deliver(self, events: Sequence[StoredEvent]) -> None:
         progress = self._progress
         alerts = cast(Sequence[AlertEvent], events)
+        failure = None
         try:
-            while waiting := [alert for alert in alerts if _key(alert) not in progress.done]:
+            while waiting := [alert for alert in alerts if alert_moment(alert) not in progress.done]:
                 self._send_next(waiting)
         except SendError as error:
-            progress.error = str(error)
-            delivered = len(list(takewhile(progress.done.__contains__, map(_key, alerts))))
-            raise DeliveryError(str(error), delivered) from None
-        finally:
-            progress.done.difference_update(list(takewhile(progress.done.__contains__, map(_key, alerts))))
-            self._save()
+            failure = progress.error = str(error)
+        delivered = list(takewhile(progress.done.__contains__, map(alert_moment, alerts)))
+        progress.done.difference_update(delivered)
+        self._save()
+        if failure:
+            raise DeliveryError(failure, len(delivered))
 
     def status(self) -> Mapping[str, Any]:
         return {
@@ -132,7 +133,7 @@ class TargetSink(Sink):
             if error.may_have_arrived:
                 self._progress.repeat_at = time.time() + NO_ANSWER_WAITS_S[self._used(alerts[0]) >= cost]
             if cost:
-                self._progress.used |= {_key(alert): self._used(alert) + cost for alert in alerts}
+                self._progress.used |= {alert_moment(alert): self._used(alert) + cost for alert in alerts}
             raise
         self.has_worked = True
         self._finish(alerts)
@@ -155,12 +156,12 @@ class TargetSink(Sink):
         self._finish(alerts)
 
     def _finish(self, alerts: Sequence[AlertEvent]) -> None:
-        for key in map(_key, alerts):
+        for key in map(alert_moment, alerts):
             self._progress.done.add(key)
             self._progress.used.pop(key, None)
 
     def _used(self, alert: AlertEvent) -> int:
-        return self._progress.used.get(_key(alert), 0)
+        return self._progress.used.get(alert_moment(alert), 0)
 
     def _save(self) -> None:
         self.state = self._progress.model_dump(mode="json", exclude_defaults=True)
@@ -169,8 +170,3 @@ class TargetSink(Sink):
 def _is_ahead(moment: float) -> bool:
     """A clock that is set back can't make a wait longer than any that may be asked for."""
     return 0 < moment - time.time() <= SendError.MAX_WAIT_S
-
-
-def _key(alert: AlertEvent) -> str:
-    """Not its `seq`, which it lacks while the disk is slow."""
-    return f"{alert['camera']}/{alert_moment(alert)}"

@@ -104,6 +104,7 @@ def _notify(service: Any, notification: Notification) -> None:
         setattr(service, tap_action, notification.link)
     elif notification.link:
         text += f"\n{notification.link}"
+    arrived = _watch_parts(service)
     try:
         with Apprise([service], asset=asset()).notify(
             text,
@@ -113,10 +114,24 @@ def _notify(service: Any, notification: Notification) -> None:
             log_level=logging.DEBUG,
         ) as result:
             if not result:
-                raise _failure([entry.message for entry in result.logs()])
+                failure = _failure([entry.message for entry in result.logs()])
+                failure.may_have_arrived |= arrived.is_set()
+                raise failure
     finally:
         if tap_action:
             setattr(service, tap_action, None)
+
+
+def _watch_parts(service: Any) -> threading.Event:
+    """It is set once a part of the alert has arrived. Many services send the text and the image apart."""
+    arrived = threading.Event()
+
+    def mark_delivered(*arguments: Any, **options: Any) -> None:
+        arrived.set()
+        type(service).mark_delivered(service, *arguments, **options)
+
+    service.mark_delivered = mark_delivered
+    return arrived
 
 
 def _failure(messages: list[str]) -> SendError:

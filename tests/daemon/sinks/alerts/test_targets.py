@@ -137,6 +137,15 @@ def test_matrix_logs_in_once(receiver):
     assert (sum("/login" in path for path in paths), sum("/send/" in path for path in paths)) == (1, 3)
 
 
+def test_a_refusal_after_a_part_has_arrived_counts_as_a_possible_repeat(receiver):
+    target = AppriseTarget.parse(receiver.ntfy_url + "?attach=http://127.0.0.1/second-part")
+    for accepted, may_have_arrived in (JPEG, True), (None, False):
+        receiver.status = lambda request, accepted=accepted: 200 if request.body == accepted else 403
+        with pytest.raises(SendError, match="403") as error:
+            target.send(NOTIFICATION)
+        assert error.value.may_have_arrived == may_have_arrived
+
+
 def test_the_link_is_the_tap_action_or_else_ends_the_text(receiver, smtp):
     linked = replace(NOTIFICATION, link="https://home.example/share/")
     ntfy = AppriseTarget.parse(receiver.ntfy_url)

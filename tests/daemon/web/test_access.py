@@ -14,8 +14,9 @@ import pytest
 
 from sightd.daemon.events.snapshots import ObjectImage, SceneImage, Snapshot
 from sightd.daemon.events.store import EventStore, PendingEvent
+from sightd.daemon.web.application import ROUTERS
 from sightd.daemon.web.auth import Authenticator
-from sightd.daemon.web.routing import VIEWER, new_router
+from sightd.daemon.web.routing import VIEWER, GuardedRoute, new_router
 from tests.support import clips
 from tests.support.commands import invoke
 from tests.support.event_bus import object_event
@@ -107,6 +108,14 @@ def test_every_route_of_the_document_is_closed_to_those_who_should_not_call_it(d
             assert SECRET.encode() not in call(admin, method, path)[1], path
     for method, path, _ in operations(admin, OTHER_ID):
         assert call(shared, method, path)[0] == (200 if path == "session" else 403), path
+
+
+def test_no_route_but_the_live_image_escapes_that_walk():
+    routes = [route for router in ROUTERS for route in router.routes]
+    unwalked = [
+        each.path for each in routes if not (isinstance(each, GuardedRoute) and each.include_in_schema)
+    ]
+    assert unwalked == ["/cameras/{camera}/live"]
 
 
 def test_a_route_that_changes_something_cannot_be_opened_to_viewers():

@@ -4,6 +4,7 @@ It stays the same thing while either its name or its place does: a camera's addr
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ def match_cameras(
     ids = {camera.name: camera.given_id for camera in cameras if camera.given_id}
     addresses = {camera.address for camera in cameras}
     last_addresses = {each.name: each.address for each in known.values() if each.origin == "file"}
+    last_uses = Counter(last_addresses.values())
     present_first = sorted(known.items(), key=lambda item: item[1].origin == "gone")
 
     def is_unchanged(camera: FileCamera, old: Declaration) -> bool:
@@ -38,7 +40,8 @@ def match_cameras(
             return False
         # A name whose own last address is no longer in use has moved, perhaps to another's address.
         has_moved = last_addresses.get(camera.name, camera.address) not in addresses
-        return not camera.is_named or (old.origin == "file" and not has_moved)
+        is_shared = last_uses[old.address] > 1  # then the address doesn't say which of them this is
+        return not camera.is_named or (old.origin == "file" and not has_moved and not is_shared)
 
     def has_new_address(camera: FileCamera, old: Declaration) -> bool:
         # The part before the dash leaves out the scheme, the username and tokens.

@@ -1,4 +1,4 @@
-"""Installing a network. Only `sightd models fetch` calls this: sightd never downloads unasked."""
+"""Installing a network. Only `sightd models fetch` and the page's button call this: never sightd unasked."""
 
 import asyncio
 import hashlib

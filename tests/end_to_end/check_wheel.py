@@ -3,7 +3,6 @@
 It downloads, so `make test` leaves it out.
 """
 
-import json
 import os
 import re
 import shlex
@@ -133,13 +132,12 @@ def assert_demo_shows_alert_and_clip(demo):
     object_id, saved = re.search(r"Clip of person (\d+), .*: (.*)", demo.output).groups()
     assert next(read_video(saved)).source_size == (768, 576)
     assert b"<html" in fetch(link)
-    assert b"junction" in fetch(f"{link}alerts")
-    prepared = json.loads(fetch(f"{link}objects/{object_id}/clip", {"convert": False}))
-    assert b"ftyp" in fetch(link + prepared["url"])[:12]
+    assert b"junction" in fetch(f"{link}api/v1/rules")
+    assert b"ftyp" in fetch(f"{link}api/v1/objects/{object_id}/clip.mp4")[:12]
     assert demo.stop() == 0
     assert "Traceback" not in demo.output
 
 
-def fetch(url, body=None):
-    with urllib.request.urlopen(url, body and json.dumps(body).encode(), timeout=60) as reply:
+def fetch(url):
+    with urllib.request.urlopen(url, timeout=60) as reply:
         return reply.read()

@@ -40,7 +40,7 @@ def test_check_reports_cameras_or_the_mistake(tmp_path):
     path.write_text(config("door", more='cameras.door.models = "nobody.sightd"'))
     refusal = sightd("check", path, "--json")
     assert refusal.returncode == 1
-    assert json.loads(refusal.stdout)["error"].startswith("cameras.door: model ")
+    assert json.loads(refusal.stdout)["error"].startswith(f"{path}: cameras.door: model ")
 
 
 def test_a_reload_touches_only_what_changed_and_a_bad_one_nothing(tmp_path, start_daemon, subscribe):

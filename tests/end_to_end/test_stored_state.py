@@ -40,7 +40,9 @@ def assert_whole(state_dir, old_events):
     )
     assert sorted(record["right"] for record in objects.marked()) == [False, False, False, True]
     crossings = Counter(each["direction"] for event in old_events for each in event.get("crossed", ()))
-    assert {row["direction"]: row["count"] for row in read_counts(state_dir)} == crossings != {}
+    assert (
+        {row["direction"]: row["count"] for row in read_counts(state_dir) if row["count"]} == crossings != {}
+    )
 
 
 def test_commands_read_it_without_changing_it(old_events, tmp_path):

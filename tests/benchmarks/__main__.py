@@ -28,6 +28,7 @@ SECTIONS = [
     "recording",
     "timeline",
     "alerts",
+    "tamper",
     "events",
     "zones",
     "page",

@@ -1,0 +1,1 @@
+"""Noticing that a camera has been covered, blinded, blurred, turned or frozen."""

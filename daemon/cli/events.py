@@ -42,6 +42,7 @@ class EventType(StrEnum):
     ALERT = "alert"
     ONLINE = "online"
     OFFLINE = "offline"
+    TAMPER = "tamper"
     GAP = "gap"
 
 

@@ -71,6 +71,8 @@ def _camera_notes(camera: Report) -> Iterator[str]:
         yield f"{camera['name']} is unstable: it keeps disconnecting"
     for note in filter(None, (camera["overload"], camera["keyframe_advice"])):
         yield f"{camera['name']}: {note}"
+    if (tamper := camera["tamper"]) and tamper["state"] != "clear":
+        yield f"{camera['name']} may have been tampered with: {tamper['reason']}"
     if camera["record_error"]:
         yield f"{camera['name']}: record_source is offline: {camera['record_error']}"
     for warning in camera["warnings"]:

@@ -35,6 +35,16 @@ class CameraInfo(NamedTuple):
         return self.id, self.identity.shape_id("line", line) if self.identity else line
 
 
+class TamperState(NamedTuple):
+    """As in the camera's last `tamper` event."""
+
+    state: str
+    since: float
+    reason: str
+    picture: bytes | None
+    """A JPEG: the last good one, or the first after it came back."""
+
+
 class Positions(NamedTuple):
     """Where the objects were in the last frame that had any."""
 
@@ -53,6 +63,8 @@ class CameraEmitter:
         self.offline_since: float | None = None
         """Only while an outage lasts that began before this run of the daemon."""
         self.is_overloaded = False
+        self.tamper: TamperState | None = None
+        """None unless a rule has it checked, and it has sent a picture."""
         self.positions: Positions | None = None
         self.is_recording: Callable[[], bool] = lambda: False
         """Whether the camera records clips just now. Object events carry the answer as `clip`."""

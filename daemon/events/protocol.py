@@ -67,7 +67,7 @@ def topic_of(event: Event) -> str:
         return f"object/{camera}/{topic_level(event['label'])}/"
     if event["type"] == "alert":
         return f"alert/{camera}/{topic_level(event['rule'])}/"
-    if event["type"] in ("online", "offline"):
+    if event["type"] in ("online", "offline", "tamper"):
         return f"camera/{camera}/"
     return f"{event['type']}/{camera}/"
 

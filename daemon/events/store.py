@@ -62,7 +62,7 @@ class EventStore:
                 numbered["log"] = self.id
                 numbered["seq"] = self.seq + len(stored) + 1
                 camera_id = identities.camera_id(event["camera"])
-                if event["type"] in ("alert", "gap") and camera_id != event["camera"]:
+                if event["type"] in ("alert", "gap", "tamper") and camera_id != event["camera"]:
                     numbered.setdefault("camera_id", camera_id)  # a camera's own events have it already
                 self._insert_event(numbered, source, identities)
                 if jpeg and numbered["type"] == "alert":

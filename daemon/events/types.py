@@ -45,6 +45,17 @@ class CameraEvent(StoredHeader):
     reason: str
 
 
+class TamperEvent(StoredHeader):
+    """A camera that a `tamper` rule watches seems to be tampered with, or is back."""
+
+    type: Literal["tamper"]
+    state: Literal["covered", "blinded", "blurred", "turned", "frozen", "clear"]
+    since: float
+    """When that began."""
+    reason: str
+    """The same in words."""
+
+
 class AlertEvent(StoredHeader):
     """An alert rule has fired."""
 
@@ -90,5 +101,5 @@ class HeartbeatEvent(_Header):
     replay_port: int
 
 
-StoredEvent = ObjectEvent | CameraEvent | AlertEvent | GapEvent
+StoredEvent = ObjectEvent | CameraEvent | TamperEvent | AlertEvent | GapEvent
 Event = StoredEvent | FrameEvent | HeartbeatEvent

@@ -44,7 +44,9 @@ class Appearance(NamedTuple):
         dx, dy = (cv2.Sobel(logarithm, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
         weight = 1 / (dx * dx + dy * dy + _EDGE_CONTRAST**2)
         edges = np.stack([cv2.pyrDown((dx * dx - dy * dy) * weight), cv2.pyrDown(2 * dx * dy * weight)])
-        fine, coarse = (np.sqrt(_cell_means(cv2.Laplacian(level, -1) ** 2)) for level in (grey, cv2.pyrDown(half)))
+        fine, coarse = (
+            np.sqrt(_cell_means(cv2.Laplacian(level, -1) ** 2)) for level in (grey, cv2.pyrDown(half))
+        )
         return cls(edges, fine, coarse, _cell_means(half), float(np.mean(thumbnail >= _GLARE_LEVEL)))
 
     def towards(self, other: "Appearance", fraction: float) -> "Appearance":

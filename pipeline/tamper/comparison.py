@@ -17,15 +17,25 @@ _MIN_DETAIL = 1.5
 _MIN_STRUCTURE = 0.1
 _MIN_LANDMARKS = 6
 _DARK = 25
-_MIN_SIMILARITY = 0.07
-"""Of the landmarks on average. An infrared switch can leave little more, and chance gives about 0.03."""
 _CERTAIN_SIMILARITY = 0.4
-_MIN_COVERED = 0.6
-"""The fraction of the landmarks that must be blank, though lit."""
 _MAX_NUDGE = 3.5
 """In pixels of `Appearance.edges`: about 5% of the width."""
-_MAX_BLURRED_SHARPNESS = 0.45
 _MIN_BLINDING_GLARE = 0.4
+
+
+class _Limits(NamedTuple):
+    similarity: float
+    """The least, of the landmarks on average. Infrared can leave little over 0.1, and chance gives 0.03."""
+    hidden: float
+    """The greatest fraction of the landmarks that may be blank, though lit."""
+    sharpness: float
+    """The least, as a fraction of the view's."""
+    dimming: float
+    """A picture with less of the view's brightness may be soft, since cameras smooth their noise."""
+
+
+_LENIENT = _Limits(similarity=0.07, hidden=0.6, sharpness=0.45, dimming=0.6)
+_STRICT = _Limits(similarity=0.2, hidden=0.4, sharpness=0.6, dimming=0)
 
 
 class Comparison(NamedTuple):
@@ -51,8 +61,9 @@ def is_black(picture: Appearance) -> bool:
     return is_dim(picture) and not is_recognisable(picture)
 
 
-def compare(view: Appearance, picture: Appearance) -> Comparison:
-    """`view` must be recognisable."""
+def compare(view: Appearance, picture: Appearance, is_strict: bool = False) -> Comparison:
+    """`view` must be recognisable. It takes a strict match to end an alarm, or a doubtful case would flap."""
+    limits = _STRICT if is_strict else _LENIENT
     cells = landmarks(view)
     is_blank = (picture.coarse < _MIN_DETAIL) & (picture.brightness > _DARK)
     similarity = float(view.similarity(picture)[cells].mean())
@@ -63,22 +74,22 @@ def compare(view: Appearance, picture: Appearance) -> Comparison:
         if np.hypot(*shift) <= _MAX_NUDGE:
             similarity = max(similarity, shifted)
         else:  # Long straight edges still match where they were, but all else matches where it went.
-            has_moved = shifted > 2 * max(similarity, _MIN_SIMILARITY)
+            has_moved = shifted > 2 * max(similarity, _LENIENT.similarity)
 
-    is_hidden = is_blank[cells].mean() >= _MIN_COVERED
-    if similarity >= _MIN_SIMILARITY and not is_hidden and not has_moved:
-        if not _is_blurred(view, picture, cells):
+    is_hidden = is_blank[cells].mean() >= limits.hidden
+    is_blurred = _is_blurred(view, picture, cells, limits)
+    if similarity >= limits.similarity and not is_hidden and not has_moved:
+        if not is_blurred:
             return Comparison(None, similarity)
         cause: Tampering = "blurred"
-    elif has_moved or not (is_hidden or is_black(picture) or _is_blurred(view, picture, cells)):
+    elif has_moved or not (is_hidden or is_black(picture) or is_blurred):
         cause = "turned"
     else:
         cause = "covered"
     return Comparison("blinded" if picture.glare >= _MIN_BLINDING_GLARE + view.glare else cause, similarity)
 
 
-def _is_blurred(view: Appearance, picture: Appearance, cells: NDArray[np.bool_]) -> bool:
-    """Less light costs detail too, since cameras then smooth their noise."""
-    is_dimmer = picture.brightness.mean() < 0.6 * view.brightness.mean()
+def _is_blurred(view: Appearance, picture: Appearance, cells: NDArray[np.bool_], limits: _Limits) -> bool:
+    is_dimmer = picture.brightness.mean() < limits.dimming * view.brightness.mean()
     sharpness = np.median(picture.sharpness[cells] / view.sharpness[cells])
-    return bool(not is_dimmer and sharpness < _MAX_BLURRED_SHARPNESS)
+    return bool(not is_dimmer and sharpness < limits.sharpness)

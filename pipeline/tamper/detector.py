@@ -8,13 +8,20 @@ import cv2
 
 from sightd.pipeline.detections import Image
 from sightd.pipeline.tamper.appearance import SIZE, Appearance
-from sightd.pipeline.tamper.comparison import Comparison, Tampering, compare, is_black, is_dim, is_recognisable
+from sightd.pipeline.tamper.comparison import (
+    Comparison,
+    Tampering,
+    compare,
+    is_black,
+    is_dim,
+    is_recognisable,
+)
 from sightd.pipeline.tamper.freezing import FreezeDetector
 
 ALARM_AFTER_S = 30.0
 CLEAR_AFTER_S = 5.0
-ADOPT_AFTER_S = 3600.0
-"""A camera that stays turned for this long was aimed anew, or else its owner has been told."""
+ADOPT_AFTER_S = 900.0
+"""A camera that stays turned for this long was probably aimed anew, and is guarded again from there."""
 
 _DOUBT_ENDS_AFTER_S = 2.5
 _MAX_STEP_S = 10.0
@@ -85,7 +92,7 @@ class TamperDetector:
     def _compare(self, picture: Appearance) -> Comparison:
         if self._view is None or not is_recognisable(self._view):
             return Comparison(None, 1)
-        comparison = compare(self._view, picture)
+        comparison = compare(self._view, picture, is_strict=bool(self.tampering))
         if comparison.tampering is None:
             return comparison
         if is_black(picture):
@@ -93,9 +100,12 @@ class TamperDetector:
             is_normal = is_dim(self._view) or self._clock < self._dark_is_normal_until
             return Comparison(None, 0) if is_normal and not self.tampering else comparison
         # Among so many views one would match by chance, so it must match well.
-        if comparison.tampering != "blurred":
+        if comparison.tampering != "blurred" or self.tampering:
             for view in self._past_views:
-                if view.similarity(picture).mean() > _PAST_SIMILARITY and not compare(view, picture).tampering:
+                if (
+                    view.similarity(picture).mean() > _PAST_SIMILARITY
+                    and not compare(view, picture, is_strict=True).tampering
+                ):
                     return Comparison(None, 0)
         return comparison
 
@@ -106,6 +116,7 @@ class TamperDetector:
             self._turned_s = self._turned_s + step if cause == "turned" else 0.0
             if self._turned_s < ADOPT_AFTER_S:
                 return None
+            self._past_views.extend(filter(None, [self._view]))
             self._view, self._learned_s = picture, 0.0
             return self._clear(TamperChange("adopted", self._turned_s))
         if self._doubt_since is None:

@@ -1,32 +1,40 @@
 """Telling a frozen picture from a still scene."""
 
 import math
-from zlib import crc32
+from collections import deque
+from typing import NamedTuple
 
 import cv2
 
 from sightd.pipeline.detections import Image
 
 _POOLING = 4
-_TOLERANCE = 3
-"""In grey levels of pooled pixels. Encoding one picture again and again changes it by no more."""
-_MIN_KEYFRAMES = 3
-_REPEAT_S = 10.0
-_MAX_CHECKSUMS = 256
+_STILL_TOLERANCE = 4
+"""In grey levels of any pooled pixel. Encoding one picture again and again changes it by no more."""
+_REPEAT_TOLERANCE = 0.05
+"""In grey levels on average. The faintest noise makes keyframes differ by several times as much."""
+_MIN_KEYFRAMES, _MIN_SECONDS = 3, 5.0
+_EARLIER_PICTURES = 12
+_REPEAT_LASTS_S = 20.0
+
+
+class _Earlier(NamedTuple):
+    thumbnail: Image
+    time: float
+    keyframes: int
 
 
 class FreezeDetector:
     """An encoder repeats a still scene exactly, but only until a keyframe brings the sensor's new noise.
 
-    So a picture is frozen if it comes back bit for bit after several keyframes, with no change in between.
+    So a picture is frozen if it is all but the same after several keyframes, with no change in between.
     """
 
     def __init__(self) -> None:
         self.still_since = math.inf
         """When the picture last changed. It is infinite for a source that has only ever shown one."""
         self._anchor: cv2.typing.MatLike | None = None
-        self._first_seen: dict[int, tuple[float, int]] = {}
-        """By checksum, the time and the count of keyframes."""
+        self._earlier: deque[_Earlier] = deque(maxlen=_EARLIER_PICTURES)
         self._repeated_at = -math.inf
 
     def update(self, thumbnail: Image, time: float, keyframes: int) -> bool:
@@ -34,12 +42,16 @@ class FreezeDetector:
         pooled = cv2.resize(thumbnail, None, fx=1 / _POOLING, fy=1 / _POOLING, interpolation=cv2.INTER_AREA)
         if self._anchor is None:
             self._anchor = pooled
-        elif cv2.norm(pooled, self._anchor, cv2.NORM_INF) > _TOLERANCE:
+        elif cv2.norm(pooled, self._anchor, cv2.NORM_INF) > _STILL_TOLERANCE:
             self._anchor, self.still_since, self._repeated_at = pooled, time, -math.inf
-            self._first_seen.clear()
-        if len(self._first_seen) >= _MAX_CHECKSUMS:
-            self._first_seen.clear()
-        first_time, first_count = self._first_seen.setdefault(crc32(thumbnail.tobytes()), (time, keyframes))
-        if time - first_time >= _REPEAT_S and keyframes - first_count >= _MIN_KEYFRAMES:
+            self._earlier.clear()
+        if any(
+            keyframes - earlier.keyframes >= _MIN_KEYFRAMES
+            and time - earlier.time >= _MIN_SECONDS
+            and cv2.norm(thumbnail, earlier.thumbnail, cv2.NORM_L1) < _REPEAT_TOLERANCE * thumbnail.size
+            for earlier in self._earlier
+        ):
             self._repeated_at = time
-        return self.still_since <= self._repeated_at > time - 3 * _REPEAT_S
+        if not self._earlier or self._earlier[-1].keyframes != keyframes:
+            self._earlier.append(_Earlier(thumbnail, time, keyframes))
+        return self.still_since <= self._repeated_at and time - self._repeated_at < _REPEAT_LASTS_S

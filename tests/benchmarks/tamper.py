@@ -4,7 +4,6 @@ import json
 import statistics
 import time
 from collections import Counter, defaultdict
-from itertools import count
 from zlib import crc32
 
 import cv2
@@ -39,7 +38,9 @@ def run(bench):
                 tallies[change.__name__, part].update(simulate(clip, change, name))
 
     def cells(case, *keys):
-        return [f"{tallies[case, part][key]} of {tallies[case, part]['clips']}" for key in keys for part in parts]
+        return [
+            f"{tallies[case, part][key]} of {tallies[case, part]['clips']}" for key in keys for part in parts
+        ]
 
     harmless = ["looped", *(change.__name__ for change in HARMLESS)]
     rows = [[case.replace("_", " "), *cells(case, "alarms")] for case in harmless]
@@ -60,7 +61,8 @@ class Clip:
         frames = [(frame.time, frame) for frame in read_video(path) if frame.number % 5 == 0]
         self._times = [moment for moment, _ in frames]
         self._pictures = [
-            cv2.cvtColor(frame.colour(max(round(frame.size[0] / WIDTH), 1)), cv2.COLOR_BGR2GRAY) for _, frame in frames
+            cv2.cvtColor(frame.colour(max(round(frame.size[0] / WIDTH), 1)), cv2.COLOR_BGR2GRAY)
+            for _, frame in frames
         ]
         self.shape = self._pictures[0].shape
 
@@ -78,17 +80,18 @@ def simulate(clip, change, name):
 
     states, _ = watch(clip, LEAD_IN_S + length + AFTER_S, interval, altered)
     is_named = states[:1] == [TAMPERING.get(change)]
-    return Counter(clips=1, alarms=int(bool(states)), named=int(is_named), cleared=int(states[1:] == ["clear"]))
+    return Counter(
+        clips=1, alarms=int(bool(states)), named=int(is_named), cleared=int(states[1:] == ["clear"])
+    )
 
 
 def watch(clip, length, interval=1, alter=lambda picture, _: picture):
     """The states that it reports, with a keyframe each second, and the CPU seconds that it takes."""
     detector, states, cost = TamperDetector(), [], 0
-    for seconds in count(0, interval):
-        if seconds >= length:
-            return states, cost
+    for seconds in np.arange(0, length, interval).tolist():
         jpeg = cv2.imencode(".jpg", alter(clip.at(seconds), seconds), [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
         grey, started = cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE), time.thread_time()
         if change := detector.update(grey, seconds, int(seconds)):
             states.append(change.state)
         cost += time.thread_time() - started
+    return states, cost

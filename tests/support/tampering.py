@@ -10,7 +10,9 @@ import numpy as np
 
 def smooth_field(random, shape, across=4):
     """From 0 to 1."""
-    field = cv2.resize(random.random((across, across), np.float32), shape[::-1], interpolation=cv2.INTER_CUBIC)
+    field = cv2.resize(
+        random.random((across, across), np.float32), shape[::-1], interpolation=cv2.INTER_CUBIC
+    )
     return field.clip(0, 1)
 
 
@@ -85,9 +87,13 @@ def dusk(random, shape):
 
 
 def infrared(random, shape):
-    """Surfaces reflect otherwise, a lamp lights the middle, focus shifts, and the switch is a black moment."""
-    tones = np.interp(np.arange(256), np.linspace(0, 255, 5), random.uniform(-50, 50, 5) + np.linspace(70, 200, 5))
-    light = (0.1 + spot(random, shape, random.uniform(0.3, 0.6))) * (0.6 + 0.5 * smooth_field(random, shape, 9))
+    """Surfaces reflect otherwise, a lamp lights the middle, and focus shifts. It starts with black."""
+    tones = np.interp(
+        np.arange(256), np.linspace(0, 255, 5), random.uniform(-50, 50, 5) + np.linspace(70, 200, 5)
+    )
+    light = (0.1 + spot(random, shape, random.uniform(0.3, 0.6))) * (
+        0.6 + 0.5 * smooth_field(random, shape, 9)
+    )
 
     def change(picture, seconds):
         lit = cv2.GaussianBlur(tones.astype(np.float32)[picture], (0, 0), 0.002 * shape[1]) * light

@@ -18,6 +18,7 @@ from sightd.daemon.sinks.alerts.memory import CameraMemory, MatcherMemory
 from sightd.daemon.sinks.alerts.objects import ObjectAlerts
 from sightd.daemon.sinks.alerts.outages import OutageAlerts
 from sightd.daemon.sinks.alerts.rules import Rule
+from sightd.daemon.sinks.alerts.tamper import tamper_alerts
 from sightd.daemon.sinks.base import Sink
 from sightd.daemon.sinks.context import SinkContext
 from sightd.models.errors import SightdError
@@ -93,6 +94,12 @@ class RuleMatcher(Sink):
             self._publish(camera.objects.on_tick(now, rules, emitter.objects))
             if control := self._context.cameras.get(name):
                 self._publish(camera.outages.on_tick(now, rules, control.state))
+            if tamper := emitter.tamper:
+                # With a time of their own, since alerts of one time share a picture.
+                alerts = tamper_alerts(name, tamper, time.time(), rules, self._memory.cameras[name])
+                if alerts:
+                    self._last_picture = alert_moment(alerts[0]), tamper.picture or None
+                    self._publish(alerts)
         self.state = self._memory.model_dump()
 
     def status(self) -> Mapping[str, Any]:
@@ -139,7 +146,7 @@ class RuleMatcher(Sink):
             except Exception:  # an alert without a picture is better than none
                 log.exception("%s: cannot make a picture for the alert", alert["camera"])
                 return None
-        return self._last_picture[1] if alert["object"] else None
+        return self._last_picture[1] if self._last_picture[0] == alert_moment(alert) else None
 
     def _is_in_log(self, alert: AlertEvent) -> bool:
         with suppress(SightdError):  # with the log unreadable, a repeat is better than silence

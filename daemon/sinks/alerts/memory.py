@@ -17,6 +17,7 @@ class CameraMemory(BaseModel):
     stationary_boxes: list[StationaryBox] = Field(default_factory=list)
     outage_reported_by: list[str] = Field(default_factory=list)
     """The rules that have fired for the present outage."""
+    tamper_reported_by: list[str] = Field(default_factory=list)
 
 
 class MatcherMemory(BaseModel):

@@ -84,6 +84,12 @@ def online_message(camera: str) -> str:
     return f"Camera {camera} is back online."
 
 
+def tamper_message(camera: str, is_back: bool, reason: str) -> str:
+    if is_back:
+        return f"Camera {camera} is back: {reason}."
+    return f"Check camera {camera}: {reason}."
+
+
 def trial_message(rule: str) -> str:
     return f"This is a test of the alert rule {rule}."
 
@@ -113,6 +119,8 @@ def describe_rule(rule: RuleSettings) -> str:
         causes.append(f"{_describe_objects(rule)} on {cameras}")
     if rule.offline_minutes:
         causes.append(f"{cameras} offline for {_minutes(rule.offline_minutes)}")
+    if rule.tamper:
+        causes.append(f"{cameras} tampered with")
     parts = [", or ".join(causes)]
     if rule.hours:
         parts.append(_listed(map(str, rule.hours), "and"))

@@ -18,6 +18,7 @@ from sightd.daemon.sinks.alerts.matcher import MATCHER_NAME, RuleMatcher
 from sightd.daemon.sinks.alerts.messages import describe_rule, trial_message
 from sightd.daemon.sinks.alerts.rules import DisarmedRules, Rule
 from sightd.daemon.sinks.alerts.settings import RuleSettings, is_among
+from sightd.daemon.sinks.alerts.tamper_monitor import MONITOR_NAME, TamperMonitor
 from sightd.daemon.sinks.alerts.targets import Notification, SendError, Target
 from sightd.daemon.sinks.base import Sink
 from sightd.daemon.sinks.manager import SinkManager
@@ -158,6 +159,8 @@ class AlertService:
     def _create_sinks(self) -> Iterator[Sink]:
         if self._rules:
             yield RuleMatcher(lambda: list(self._rules.values()), self._context)
+        if any(rule.settings.tamper for rule in self._rules.values()):
+            yield TamperMonitor(lambda: list(self._rules.values()), self._context)
         for rule, recipients in self._recipients.items():
             for name, target in recipients.items():
                 yield TargetSink(name, rule, target, self._context)
@@ -183,7 +186,7 @@ class AlertService:
         A run without any rule, such as one without the config, keeps what is disarmed or waits to be sent.
         """
         folder = self._context.state_dir
-        checkpoints = [folder / f"{MATCHER_NAME}.json"]
+        checkpoints = [folder / f"{name}.json" for name in (MATCHER_NAME, MONITOR_NAME)]
         if has_had_rules:
             self._disarmed.keep_only(self._rules)
             checkpoints += folder.glob(f"{MATCHER_NAME}/*/*.json")

@@ -68,6 +68,8 @@ class RuleSettings(Table):
     cooldown: float = Field(default=10, ge=0)
     """Seconds after an alert in which the rule doesn't fire again for the same camera."""
     offline_minutes: float | None = Field(default=None, gt=0)
+    tamper: bool = False
+    """Fire when a camera is covered, blinded, blurred, turned or frozen."""
     message: Annotated[str, AfterValidator(check_template)] | None = None
     notify: Annotated[tuple[SecretStr, ...], BeforeValidator(as_list), Field(max_length=MAX_TARGETS)] = ()
     notify_file: Credential | None = None
@@ -81,7 +83,7 @@ class RuleSettings(Table):
 
     @property
     def is_about_objects(self) -> bool:
-        """A rule for outages is about objects too only if it says which."""
+        """A rule for outages or tampering is about objects too only if it says which."""
         conditions = (
             self.labels,
             self.zones,
@@ -91,7 +93,7 @@ class RuleSettings(Table):
             self.min_count,
             self.when,
         )
-        return self.offline_minutes is None or any(conditions)
+        return not (self.offline_minutes or self.tamper) or any(conditions)
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:

@@ -20,6 +20,12 @@ from sightd.daemon.web.shapes import DrawnShape, shapes_version, to_drawn
 router = new_router("status")
 
 
+class TamperStatus(BaseModel):
+    state: str
+    since: float
+    reason: str
+
+
 class CameraStatus(BaseModel):
     """The fields of `Camera.status` that a viewer may see. The source is not among them."""
 
@@ -41,6 +47,8 @@ class CameraStatus(BaseModel):
     overloaded_since: float | None = None
     idle: bool = False
     keyframe_advice: str | None = None
+    tamper: TamperStatus | None = None
+    """Null unless a rule has the camera checked."""
     warnings: list[str]
     shapes: list[DrawnShape]
     shapes_version: str

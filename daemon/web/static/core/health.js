@@ -128,6 +128,13 @@ const CAMERA_PROBLEMS = [
   },
   {
     level: "bad",
+    applies: ({ tamper }) => tamper && tamper.state !== "clear",
+    one: ({ tamper }) => `needs checking since ${moment(tamper?.since ?? 0)}`,
+    several: "may have been tampered with",
+    cause: ({ tamper }) => tamper?.reason ?? null,
+  },
+  {
+    level: "bad",
     applies: ({ record_error: error }) => error,
     one: () => "is losing video",
     several: "are losing video",

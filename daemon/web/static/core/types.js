@@ -41,6 +41,7 @@
  * @property {Shape[]} shapes Those in effect.
  * @property {string} shapes_version
  * @property {string | null} record_error
+ * @property {{state: string, since: number, reason: string} | null} tamper Null if it is not checked.
  * @property {string | null} overload Why frames are being dropped.
  * @property {Learning} learning
  */

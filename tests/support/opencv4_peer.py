@@ -15,9 +15,9 @@ while line := sys.stdin.buffer.readline():
     path, (height, width), min_neighbours, min_size = json.loads(line)
     grey = np.frombuffer(sys.stdin.buffer.read(height * width), np.uint8).reshape(height, width)
     cascade = load(path)
-    start = time.perf_counter()
+    start = time.thread_time()
     found, neighbours = cascade.detectMultiScale2(grey, 1.1, min_neighbours, minSize=(0, min_size))
-    seconds = time.perf_counter() - start
+    seconds = time.thread_time() - start
     print(
         json.dumps([np.reshape(found, (-1, 4)).tolist(), np.ravel(neighbours).tolist(), seconds]), flush=True
     )

@@ -147,6 +147,11 @@ class Camera:
         self._switched_off = reason
         self._apply_pause()
 
+    @property
+    def keyframes(self) -> int:
+        """How many it has sent so far."""
+        return self._capture.keyframes
+
     def close(self, reason: str) -> None:
         self._disconnect()
         if self.state == "online":
@@ -177,6 +182,7 @@ class Camera:
     def status(self) -> dict[str, Any]:
         is_online, size, worker = self.state == "online", self._publisher.frame_size, self._feed.worker
         keyframe_interval = self._keyframe_interval if is_online else None
+        tamper = self._emitter.tamper
         return {
             "name": self.name,
             "source": str(self.source),
@@ -186,6 +192,7 @@ class Camera:
             "unstable": self._stability.is_unstable(time.monotonic()),
             "overload": self._overload.reason,
             "overloaded_since": self._overload.since,
+            "tamper": tamper and {"state": tamper.state, "since": tamper.since, "reason": tamper.reason},
             "record_error": self._recording and self._recording.error,
             "size": list(size) if size and is_online else None,
             "labels": self.spec.labels,

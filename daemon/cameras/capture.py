@@ -27,6 +27,7 @@ class Capture:
         self.connection: tuple[int, VideoFormat] | None = None
         """The number and format of the one that is delivering video."""
         self.codec = ""
+        self.keyframes = 0
         self.damage: FileDamage | None = None
         """Of a file that has been read to its end."""
         self._deliver, self._on_first_packet = deliver, on_first_packet
@@ -55,6 +56,7 @@ class Capture:
                 if is_first:
                     self.connection, self.codec = identity, decoder.codec.codec.canonical_name
                 self._number += 1
+                self.keyframes += packet.is_keyframe
                 header = PacketHeader(self._number, packet.size, packet.is_keyframe, pts, sent_at, now)
                 self._deliver(Packet(header, bytes(packet), identity))
                 if is_first:

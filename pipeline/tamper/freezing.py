@@ -14,7 +14,7 @@ _STILL_TOLERANCE = 4
 _REPEAT_TOLERANCE = 0.05
 """In grey levels on average. The faintest noise makes keyframes differ by several times as much."""
 _MIN_KEYFRAMES, _MIN_SECONDS = 3, 5.0
-_EARLIER_PICTURES = 12
+_EARLIER_PICTURES = 10
 _REPEAT_LASTS_S = 20.0
 
 
@@ -45,12 +45,13 @@ class FreezeDetector:
         elif cv2.norm(pooled, self._anchor, cv2.NORM_INF) > _STILL_TOLERANCE:
             self._anchor, self.still_since, self._repeated_at = pooled, time, -math.inf
             self._earlier.clear()
-        if any(
-            keyframes - earlier.keyframes >= _MIN_KEYFRAMES
-            and time - earlier.time >= _MIN_SECONDS
-            and cv2.norm(thumbnail, earlier.thumbnail, cv2.NORM_L1) < _REPEAT_TOLERANCE * thumbnail.size
+        repeats = [
+            cv2.norm(thumbnail, earlier.thumbnail, cv2.NORM_L1) < _REPEAT_TOLERANCE * thumbnail.size
             for earlier in self._earlier
-        ):
+            if keyframes - earlier.keyframes >= _MIN_KEYFRAMES and time - earlier.time >= _MIN_SECONDS
+        ]
+        # A recording that loops repeats some earlier pictures too, but not most.
+        if len(repeats) > 1 and sum(repeats) > len(repeats) / 2:
             self._repeated_at = time
         if not self._earlier or self._earlier[-1].keyframes != keyframes:
             self._earlier.append(_Earlier(thumbnail, time, keyframes))

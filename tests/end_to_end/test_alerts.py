@@ -28,6 +28,8 @@ def test_each_person_who_crosses_a_line_reaches_every_target(
         [cameras.door]
         source = "{rtsp_server.url()}"
         {GATE}
+        [alerts.lens]
+        tamper = true
         [alerts.gate]
         lines = ["gate"]
         cooldown = 0
@@ -40,6 +42,7 @@ def test_each_person_who_crosses_a_line_reaches_every_target(
     cleanup.callback(listener.close)
     rtsp_server.publish()
     daemon.wait_until(lambda: len(webhook.requests) >= 3, "three alerts", timeout=120)
+    assert json.loads(daemon.ask("status", "--json").stdout)["cameras"][0]["tamper"]["state"] == "clear"
     assert daemon.ask("pause", "door").returncode == 0
 
     alerts = stored_events(daemon, "alert")

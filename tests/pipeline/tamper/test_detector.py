@@ -109,6 +109,13 @@ def test_a_still_scene_that_the_encoder_repeats_between_keyframes_is_not_frozen(
     assert Camera().show(200, repeated, keyframe_interval=keyframe_interval) == []
 
 
+def test_a_still_recording_that_loops_is_not_frozen():
+    assert (
+        Camera().show(90, lambda _, seconds: with_noise(np.random.default_rng(seconds % 7), street()[0], 0.5))
+        == []
+    )
+
+
 def test_a_source_that_has_only_ever_shown_one_picture_is_not_frozen():
     assert Camera(lead_in=0).show(60, simulated(tampering.freeze)) == []
 

@@ -26,6 +26,9 @@ class CameraIdentity(BaseModel):
     """Ids by name, also of those that were deleted."""
     lines: dict[str, str] = {}
 
+    def __hash__(self) -> int:
+        return hash(self.id)
+
     def shape_ids(self, kind: ShapeKind) -> dict[str, str]:
         return self.zones if kind == "zone" else self.lines
 

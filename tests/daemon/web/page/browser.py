@@ -28,6 +28,10 @@ def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
 
 
+def field(page, label):
+    return page.get_by_label(label, exact=True)
+
+
 def go_to(page, view):
     page.get_by_role("navigation").get_by_role("link", name=view, exact=True).click()
 

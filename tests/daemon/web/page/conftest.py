@@ -1,12 +1,21 @@
+import os
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from selenium import webdriver
 
 from tests.daemon.web.page.browser import DESKTOP, TIME_ZONE_NAME, TIMEOUT_MS
 from tests.daemon.web.page.site import Site
 from tests.support.receivers import HttpReceiver
 from tests.support.servers import need
+
+OFFLINE_PREFERENCES = {
+    # Firefox would otherwise look up and contact its maker's services.
+    "network.dns.disabled": True,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+}
 
 
 @pytest.fixture(scope="package")
@@ -23,6 +32,12 @@ def site(tmp_path_factory, webhook):
         assert "Traceback" not in daemon.output
 
 
+@pytest.fixture
+def undo_changes(site):
+    yield
+    site.undo_changes()
+
+
 @pytest.fixture(scope="package")
 def browser():
     """Not for the whole session, since Playwright occupies this thread's event loop."""
@@ -31,6 +46,19 @@ def browser():
     executable = shutil.which("chromium-headless-shell") or need("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=executable, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def firefox():
+    """Through Selenium, since Playwright cannot drive Debian's build."""
+    options = webdriver.FirefoxOptions()
+    options.binary_location = need("firefox-esr")
+    options.add_argument("-headless")
+    for name, value in OFFLINE_PREFERENCES.items():
+        options.set_preference(name, value)
+    service = webdriver.FirefoxService(need("geckodriver"), env=os.environ | {"TZ": TIME_ZONE_NAME})
+    with webdriver.Firefox(options, service) as driver:
+        yield driver
 
 
 class Tab:

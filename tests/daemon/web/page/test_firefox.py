@@ -1,32 +1,15 @@
-"""A walk through the page in Firefox, whose Debian build Playwright cannot drive."""
-
-import os
+"""A walk through the page in Firefox."""
 
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
-from tests.daemon.web.page.browser import TIME_ZONE_NAME, address
+from tests.daemon.web.page.browser import address
 from tests.daemon.web.page.site import CAMERA, CLIP_IDS, YESTERDAY
-from tests.support.servers import need
-
-OFFLINE_PREFERENCES = {
-    # Firefox would otherwise look up and contact its maker's services.
-    "network.dns.disabled": True,
-    "network.captive-portal-service.enabled": False,
-    "network.connectivity-service.enabled": False,
-}
 
 
-def test_every_view_works_in_firefox(site, cleanup):
-    options = webdriver.FirefoxOptions()
-    options.binary_location = need("firefox-esr")
-    options.add_argument("-headless")
-    for name, value in OFFLINE_PREFERENCES.items():
-        options.set_preference(name, value)
-    service = webdriver.FirefoxService(need("geckodriver"), env=os.environ | {"TZ": TIME_ZONE_NAME})
-    firefox = cleanup.enter_context(webdriver.Firefox(options, service))
+def test_every_view_works_in_firefox(site, firefox, cleanup):
     wait = WebDriverWait(firefox, 60, 0.1, [StaleElementReferenceException])
     object_id = CLIP_IDS["libx264"]
     cleanup.callback(site.marks.mark, object_id, None)

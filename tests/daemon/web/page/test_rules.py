@@ -7,24 +7,16 @@ from apprise import Apprise
 from playwright.sync_api import expect
 
 from sightd.daemon.sinks.alerts.targets import AppriseTarget
-from tests.daemon.web.page.browser import PHONE, address, button, hold, on_both_screens
+from tests.daemon.web.page.browser import PHONE, address, button, field, hold, on_both_screens
 from tests.daemon.web.page.site import CAMERA, ZONE
 from tests.support.receivers import HttpReceiver
 
-
-@pytest.fixture(autouse=True)
-def _undo_changes(site):
-    yield
-    site.undo_changes()
+pytestmark = pytest.mark.usefixtures("undo_changes")
 
 
 def tick(page, group, *names):
     for name in names:
         page.get_by_role("group", name=group, exact=True).get_by_role("checkbox", name=name).click()
-
-
-def field(page, label):
-    return page.get_by_label(label, exact=True)
 
 
 @on_both_screens

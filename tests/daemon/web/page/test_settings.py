@@ -3,20 +3,13 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.daemon.web.page.browser import PHONE, address, button, go_to, on_both_screens
+from tests.daemon.web.page.browser import PHONE, address, button, field, go_to, on_both_screens
 from tests.support.servers import free_port
 
 SHOP = address("camera", camera="shop")
 
 
-@pytest.fixture(autouse=True)
-def _undo_changes(site):
-    yield
-    site.undo_changes()
-
-
-def field(page, label):
-    return page.get_by_label(label, exact=True)
+pytestmark = pytest.mark.usefixtures("undo_changes")
 
 
 @on_both_screens

@@ -1,6 +1,5 @@
 """The timeline, and clips that outlive a restart, on a daemon of their own. Each picture shows its second."""
 
-import os
 import re
 from contextlib import closing
 from datetime import datetime
@@ -9,7 +8,6 @@ import av
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
 from sightd.daemon.clips.history import HistoryWriter, Period
@@ -20,17 +18,15 @@ from tests.daemon.web.page.browser import (
     NARROW,
     TIME_ZONE,
     TIME_ZONE_ENV,
-    TIME_ZONE_NAME,
     address,
     button,
     on_both_screens,
 )
 from tests.daemon.web.page.site import YESTERDAY
-from tests.daemon.web.page.test_firefox import OFFLINE_PREFERENCES
 from tests.support import clips
 from tests.support.event_bus import object_event
 from tests.support.page_client import Api, link_of
-from tests.support.servers import DaemonProcess, free_port, need
+from tests.support.servers import DaemonProcess, free_port
 
 NIGHT = datetime(YESTERDAY.year, YESTERDAY.month, YESTERDAY.day, 3, 10, tzinfo=TIME_ZONE).timestamp()
 OBJECTS = {7: 30, 8: 150}
@@ -182,14 +178,7 @@ def test_a_range_is_exported_and_an_object_kept_on_a_narrow_phone(recorder, open
     expect(page.locator(".video-timeline")).to_contain_text("There is room for")
 
 
-def test_it_plays_in_firefox(recorder, cleanup):
-    options = webdriver.FirefoxOptions()
-    options.binary_location = need("firefox-esr")
-    options.add_argument("-headless")
-    for name, value in OFFLINE_PREFERENCES.items():
-        options.set_preference(name, value)
-    service = webdriver.FirefoxService(need("geckodriver"), env=os.environ | {"TZ": TIME_ZONE_NAME})
-    firefox = cleanup.enter_context(webdriver.Firefox(options, service))
+def test_it_plays_in_firefox(recorder, firefox):
     for camera, second in ("door", 58), ("yard", 118):
         firefox.get(recorder.link + address("timeline", camera=camera, time=NIGHT + second))
         WebDriverWait(firefox, 60, 0.1).until(

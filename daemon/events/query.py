@@ -146,6 +146,11 @@ class EventQuery:
             return sorted(current | stored.difference(zone_id for _, zone_id in known))
         return sorted(stored)
 
+    def alert(self, seq: int) -> AlertEvent | None:
+        """As it was stored, with the names of that time."""
+        with self._file.reading() as db:
+            return next((event for event, _ in self._read(db, [seq]) if event["type"] == "alert"), None)
+
     def alert_image(self, alert: AlertEvent) -> bytes | None:
         """The JPEG of the moment at which it fired."""
         with self._file.reading() as db:

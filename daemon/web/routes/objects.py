@@ -150,6 +150,13 @@ async def list_camera_alerts(
     return Page(items=alerts, next=next_url(request, until=alerts[-1]["time"]) if is_full else None)
 
 
+@router.get("/alerts/{seq}/picture.jpg", openapi_extra=VIEWER, response_class=Response, responses=JPEG)
+async def get_alert_picture(seq: ObjectId, daemon: Services) -> Response:
+    """The picture that was sent with an alert."""
+    alert = await daemon.disk.run(daemon.bus.query.alert, seq)
+    return _jpeg(await daemon.disk.run(daemon.bus.query.alert_image, alert) if alert else None)
+
+
 @router.get("/choices", openapi_extra=VIEWER)
 async def get_choices(daemon: Services) -> dict[NameKind, list[str]]:
     """The names that the event log holds, by which objects can be filtered."""

@@ -1,13 +1,13 @@
 // Past alerts that are about a camera, such as an outage, and so have no object to show.
 
-import { withQuery } from "../core/api.js";
-import { fill, h, setText } from "../core/dom.js";
+import { apiUrl, withQuery } from "../core/api.js";
+import { fill, h, setText, whenChanged } from "../core/dom.js";
 import { moment } from "../core/format.js";
 import { Loader } from "../core/loader.js";
 
 /** @import { Filter } from "./list.js" */
 
-/** @typedef {{time: number, rule: string, camera: string, message: string}} CameraAlert */
+/** @typedef {{seq: number, time: number, rule: string, camera: string, message: string}} CameraAlert */
 
 const REFRESH_MS = 5000;
 const LIMIT = 100;
@@ -21,12 +21,12 @@ export class CameraAlerts {
   constructor(signal) {
     /** @param {{items: CameraAlert[]} | undefined} answer */
     const draw = ({ items: alerts } = { items: [] }) => {
-      const items = alerts.map(({ time, message }) => h("li", {}, h("time", {}, moment(time)), message));
+      const items = alerts.map(itemOf);
       const more = alerts.length === LIMIT && h("li", "quiet", "Choose a day to see earlier ones.");
       fill(this.#list, ...items, more);
       for (const each of [this.#heading, this.#list]) each.hidden = !alerts.length;
     };
-    this.#loader = new Loader(draw, REFRESH_MS, signal);
+    this.#loader = new Loader(whenChanged(draw), REFRESH_MS, signal);
     this.element = h("div", "camera-alert-list", this.#heading, this.#loader.element, this.#list);
   }
 
@@ -40,4 +40,18 @@ export class CameraAlerts {
     const query = { alert, camera, since, until, limit: LIMIT };
     this.#loader.load(this.element.hidden ? undefined : withQuery("camera-alerts", query));
   }
+}
+
+/**
+ * Its picture is shown if it has one, as an alert of tampering does.
+ * @param {CameraAlert} alert
+ */
+function itemOf({ seq, time, message }) {
+  const url = apiUrl(`alerts/${seq}/picture.jpg`);
+  const image = h("img", { src: url, alt: "The alert's picture" });
+  const picture = h("a", { href: url, target: "_blank", hidden: true }, image);
+  image.onload = () => {
+    picture.hidden = false;
+  };
+  return h("li", {}, h("time", {}, moment(time)), h("p", {}, message), picture);
 }

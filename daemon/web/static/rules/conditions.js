@@ -41,6 +41,7 @@ export const CONDITIONS = [
       new ChipsField("cause", "Alert when", [
         ["objects", "Something is seen"],
         ["offline", "A camera is offline"],
+        ["tamper", "A camera is covered or turned"],
       ]),
     section: "what",
   },
@@ -165,7 +166,7 @@ export function toValues(settings) {
   const namesObjects = ["labels", "zones", "lines", "names", "min_dwell", "min_count", "when"].some((key) =>
     [settings[key]].flat().some(Boolean),
   );
-  const others = settings.offline_minutes ? ["offline"] : [];
+  const others = [settings.offline_minutes && "offline", settings.tamper && "tamper"].filter(Boolean);
   return { ...settings, cause: namesObjects || !others.length ? ["objects", ...others] : others };
 }
 

@@ -119,6 +119,7 @@ class RuleEditor {
       else delete settings[field.key];
     }
     delete settings.cause;
+    settings.tamper = values.cause.includes("tamper") || undefined;
     settings.targets = values.targets.map((/** @type {Values} */ { id, kind, url }) =>
       id ? { id } : { kind, url },
     );

@@ -32,6 +32,11 @@ def field(page, label):
     return page.get_by_label(label, exact=True)
 
 
+def tick(page, group, *names):
+    for name in names:
+        page.get_by_role("group", name=group, exact=True).get_by_role("checkbox", name=name).click()
+
+
 def go_to(page, view):
     page.get_by_role("navigation").get_by_role("link", name=view, exact=True).click()
 

@@ -157,6 +157,10 @@ def _store_history(state_dir, source):
     with closing(EventStore(state_dir)) as store:
         images = [ObjectImage(each, "best", scene, snapshot) for each in [*EXPIRED_IDS, *HISTORY_IDS]]
         store.append([PendingEvent(event, source) for event in events], images)
+        covered = alert_event(
+            "lens", "shop", start_time(HISTORY_IDS[-1]) + 30, "Camera shop is covered.", None
+        )
+        store.append([PendingEvent(covered, jpeg=scene.jpeg)])
         opening = start_time(HISTORY_IDS[0])
         midnight = datetime.combine(YESTERDAY + timedelta(days=1), datetime.min.time(), TIME_ZONE)
         save_intervals(store.db, "shop", [Interval(opening, midnight.timestamp(), "watched")])

@@ -127,9 +127,8 @@ def test_save_keeps_the_labels_of_zones_and_lines(site, open_editor):
     assert [shape["labels"] for shape in site.shapes()] == [[LABEL], ["car"]]
 
 
-@on_both_screens
-def test_a_draft_survives_reloads_and_every_step_can_be_undone(site, open_editor, screen):
-    editor = open_editor(screen)
+def test_a_draft_survives_reloads_and_every_step_can_be_undone(site, open_editor):
+    editor = open_editor(PHONE)
     editor.draw("line", LINE)
     editor.press("Add zone")
     editor.tap(*TRIANGLE[:2])

@@ -3,9 +3,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.daemon.web.page.browser import address, button, on_both_screens
+from tests.daemon.web.page.browser import address, button, field, on_both_screens, tick
 from tests.daemon.web.page.site import CAMERA, CAMERA_PATH, LABEL, TILL_IDS, YESTERDAY, ZONE
-from tests.daemon.web.page.test_rules import field, tick
 
 
 @on_both_screens

@@ -7,16 +7,11 @@ from apprise import Apprise
 from playwright.sync_api import expect
 
 from sightd.daemon.sinks.alerts.targets import AppriseTarget
-from tests.daemon.web.page.browser import PHONE, address, button, field, hold, on_both_screens
+from tests.daemon.web.page.browser import PHONE, address, button, field, hold, on_both_screens, tick
 from tests.daemon.web.page.site import CAMERA, ZONE
 from tests.support.receivers import HttpReceiver
 
 pytestmark = pytest.mark.usefixtures("undo_changes")
-
-
-def tick(page, group, *names):
-    for name in names:
-        page.get_by_role("group", name=group, exact=True).get_by_role("checkbox", name=name).click()
 
 
 @on_both_screens
@@ -73,6 +68,8 @@ def test_a_mistake_is_shown_at_its_field_and_nothing_is_saved(site, visit):
     expect(page.locator(".sentence")).to_contain_text("Tick which objects")
     tick(page, "Alert when", "Something is seen")
     expect(page.locator(".sentence")).to_have_text("Any camera offline for 5 minutes")
+    tick(page, "Alert when", "A camera is offline", "A camera is covered or turned")
+    expect(page.locator(".sentence")).to_have_text("Any camera tampered with")
     button(page, "Add Webhook").click()
     field(page, "URL").fill("nonsense")
     button(page, "Save").click()

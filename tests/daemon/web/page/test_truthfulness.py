@@ -85,6 +85,9 @@ def test_the_future_is_empty_and_cannot_be_chosen(site, visit):
 def test_past_alerts_of_an_offline_rule_are_listed(visit):
     page = visit(address("review", alert="outage"))
     expect(page.locator(".camera-alerts li")).to_have_text([re.compile(f"13:56{OUTAGE_MESSAGE}")])
+    expect(page.locator(".camera-alerts img")).to_be_hidden()
+    page.get_by_label("Alert", exact=True).select_option("lens")
+    expect(page.get_by_role("img", name="The alert's picture")).to_have_js_property("naturalWidth", 320)
     page.get_by_label("Alert", exact=True).select_option("night")
     expect(page.locator(".object")).to_have_count(2)
     expect(page.locator(".camera-alerts")).to_be_hidden()

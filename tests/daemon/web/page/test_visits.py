@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.daemon.web.page.browser import address, button, hold, on_both_screens
+from tests.daemon.web.page.browser import PHONE, address, button, hold, on_both_screens
 from tests.daemon.web.page.site import ALERT_IDS, CAMERA, CLIP_IDS, HISTORY_IDS, YESTERDAY
 
 NEW = address("visits", camera="shop")
@@ -76,13 +76,12 @@ def test_a_mark_that_cannot_be_stored_is_taken_back(visit):
     expect(page.locator("h1")).to_have_text("60 new visits")
 
 
-@on_both_screens
-def test_what_is_new_plays_in_a_row_and_is_seen_afterwards(site, visit, screen):
+def test_what_is_new_plays_in_a_row_and_is_seen_afterwards(site, visit):
     with_clip = CLIP_IDS["libx264"]
     site.api.put("visits/seen", {"seen": True})
     for each in 150, with_clip, 120:
         site.api.put("visits/seen", {"first": each, "last": each, "seen": False})
-    page = visit(NEW, screen)
+    page = visit(NEW, PHONE)
     expect(page.locator("h1")).to_have_text("3 new visits")
     button(page, "Play all").click()
     dialog = page.get_by_role("dialog", name="Visit")

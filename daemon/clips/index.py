@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -12,6 +12,7 @@ from sightd.daemon.clips.boxes import track_matrix
 from sightd.daemon.clips.library import Segment
 from sightd.pipeline.video import open_container
 
+_IDR_SLICE = 5
 _HEADERS_ONLY = {"codec_whitelist": "none", "probesize": "32"}
 """FFmpeg would decode the first frame on opening, which takes twenty times as long as all else."""
 
@@ -23,6 +24,8 @@ class SegmentIndex(NamedTuple):
     audio_format: tuple[object, ...] | None
     """It starts with the codec's name."""
     has_b_frames: bool
+    has_idr_frames: bool
+    """False with H.264's intra refresh or open GOPs, whose keyframes depend on the frames before."""
     keyframes: list[float]
     """In seconds of decoding time since the first."""
     duration: float
@@ -49,6 +52,26 @@ def keyframe_timestamps(stream: av.VideoStream) -> list[int]:
     return [entry.timestamp for entry in stream.index_entries if entry.is_keyframe]
 
 
+def keyframe_at(container: InputContainer, timestamp: int) -> "av.Packet[Any]":
+    """Raises IndexError if the file ends before it."""
+    stream = container.streams.video[0]
+    container.seek(timestamp, stream=stream)
+    for packet in container.demux(stream):
+        if packet.dts == timestamp:
+            return packet
+    raise IndexError(timestamp)
+
+
+def _is_idr(frame: "av.Packet[Any]") -> bool:
+    """For H.264 as MP4 stores it, with each NAL unit after its length."""
+    data, position = bytes(frame), 0
+    while position + 4 < len(data):
+        if (kind := data[position + 4] & 0x1F) <= _IDR_SLICE:
+            return kind == _IDR_SLICE
+        position += 4 + int.from_bytes(data[position : position + 4])
+    return True
+
+
 @lru_cache(maxsize=256)  # an unfinished segment's `end` changes as its file grows
 def _read_index(segment: Segment) -> SegmentIndex:
     with opened(segment) as container:
@@ -58,13 +81,15 @@ def _read_index(segment: Segment) -> SegmentIndex:
         codec, keyframes = video.codec.canonical_name, keyframe_timestamps(stream)
         first, last = keyframes[0], stream.index_entries[-1].timestamp
         frame_ticks = (last - first) / max(len(stream.index_entries) - 1, 1)
-        packet = next(container.demux(stream))
+        packet = keyframe_at(container, first)
+        sample = keyframe_at(container, keyframes[:2][-1])  # a stream's very first is always an IDR frame
         return SegmentIndex(
             segment,
             codec,
             (codec, video.width, video.height, video.extradata, track_matrix(segment.current_path())),
             (audio.name, audio.sample_rate, audio.extradata) if audio else None,
             packet.pts != packet.dts,
+            codec != "h264" or _is_idr(sample),
             [(each - first) * tick for each in keyframes],
             (last - first + frame_ticks) * tick,
         )

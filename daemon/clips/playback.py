@@ -49,11 +49,17 @@ class Rendition(NamedTuple):
     """Only those, for high speeds."""
 
 
-class Fragment(NamedTuple):
-    segment_start: float
+class Part(NamedTuple):
+    """A range of one segment's groups of pictures."""
+
+    segment: float
+    """Its start."""
     first: int
     stop: int
-    """With `first`, a range of the segment's groups of pictures."""
+
+
+class Fragment(NamedTuple):
+    part: Part
     start: float
     end: float
 
@@ -61,7 +67,7 @@ class Fragment(NamedTuple):
 class Playlist(NamedTuple):
     fragments: list[Fragment]
     rendition: Rendition
-    """As much of what was asked for as this video allows."""
+    """What was asked for, as far as this video allows."""
     codec: str
 
     def m3u8(self, header_url: str, fragment_url: Callable[[Fragment], str]) -> str:
@@ -79,18 +85,38 @@ def find_playlist(library: ClipLibrary, camera: str, time: float, wanted: Rendit
     if not indexes:
         return None
     first = indexes[0]
-    keyframes = wanted.keyframes and _can_play_keyframes(first)
+    # Browsers start a stream only at an IDR frame, and play no MJPEG.
+    has_idr_frames = all(index.has_idr_frames for index in indexes)
+    convert = wanted.convert or first.codec == "mjpeg" or not has_idr_frames
+    keyframes = (
+        wanted.keyframes and has_idr_frames and first.duration <= MAX_KEYFRAME_STEP_S * len(first.keyframes)
+    )
     has_aac = first.audio_format is not None and first.audio_format[0] == "aac"
-    rendition = Rendition(wanted.convert, wanted.sound and has_aac and not keyframes, keyframes)
+    rendition = Rendition(convert, wanted.sound and has_aac and not keyframes, keyframes)
     length = KEYFRAME_FRAGMENT_S if keyframes else FRAGMENT_S
     fragments = [each for index in indexes for each in _fragments(index, length)]
     return Playlist(fragments, rendition, first.codec)
 
 
 def cut_fragment(
-    segment: Segment, first: int, stop: int, origin: float, rendition: Rendition, *, header: bool = False
-) -> bytes:
-    """Its `moof` and `mdat`, or else the header that they need. `origin` is the playlist's Unix time."""
+    library: ClipLibrary,
+    camera: str,
+    part: Part,
+    origin: float,
+    rendition: Rendition,
+    *,
+    header: bool = False,
+) -> bytes | None:
+    """Its `moof` and `mdat`, or else the header that they need. `origin` is the playlist's Unix time.
+
+    None if its segment is gone.
+    """
+    start, first, stop = part
+    nearby = library.segments(camera, start - MAX_JOINED_GAP_S, start + MAX_JOINED_GAP_S)
+    previous = next((each for each in nearby if each.end == start), None)
+    segment = next((each for each in nearby if each.start == start), None)
+    if not segment:
+        return None
     file = io.BytesIO()
     try:
         with (
@@ -98,6 +124,8 @@ def cut_fragment(
             av.open(file, "w", format="mp4", container_options=_MUXER_OPTIONS) as output,
         ):
             transcoder = Transcoder(source, "ultrafast") if rendition.convert else None
+            if transcoder and not header:
+                transcoder.prime(_lead_in(segment, first, previous))
             tracks = _add_tracks(output, source, transcoder, rendition.sound)
             packets = _read_packets(source, first, stop, rendition.sound)
             if rendition.keyframes:
@@ -139,22 +167,18 @@ def _fragments(index: SegmentIndex, length: float) -> Iterator[Fragment]:
     first = 0
     for stop in range(1, len(times)):
         if times[stop] - times[first] >= length - 0.1 or stop == len(times) - 1:
-            yield Fragment(start, first, stop, start + times[first], start + times[stop])
+            yield Fragment(Part(start, first, stop), start + times[first], start + times[stop])
             first = stop
 
 
-def _can_play_keyframes(index: SegmentIndex) -> bool:
-    """With intra refresh, a keyframe after the first is only part of a picture."""
-    if index.duration > MAX_KEYFRAME_STEP_S * len(index.keyframes):
-        return False
-    try:
-        with opened(index.segment) as source:
-            last = len(index.keyframes) - 1
-            decoder = source.streams.video[0].codec_context
-            keyframe = next(_read_packets(source, last, last + 1, sound=False))
-            return bool(decoder.decode(keyframe) or decoder.decode(None))
-    except (av.FFmpegError, IndexError, StopIteration):
-        return False
+def _lead_in(segment: Segment, first: int, previous: Segment | None) -> Iterator[bytes]:
+    """The frames before a keyframe that depends on them. One cycle of intra refresh can leave traces."""
+    before = segment if first else previous
+    if not before or all(index.has_idr_frames for index in read_indexes([segment])):
+        return
+    with opened(before) as source:
+        stop = first or len(keyframe_timestamps(source.streams.video[0]))
+        yield from map(bytes, _read_packets(source, max(stop - 2, 0), stop, sound=False))
 
 
 def _read_packets(source: InputContainer, first: int, stop: int, sound: bool) -> Packets:

@@ -9,7 +9,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from sightd.daemon.clips.index import SegmentIndex, keyframe_timestamps, opened, read_indexes
+from sightd.daemon.clips.index import SegmentIndex, keyframe_at, keyframe_timestamps, opened, read_indexes
 from sightd.daemon.clips.library import Clip
 from sightd.models.errors import SightdError
 from sightd.pipeline.video import Frame, VideoDecoder
@@ -33,7 +33,7 @@ def make_preview(clip: Clip) -> bytes:
         if clip.start <= index.segment.start + time <= clip.end
     ]
     images: list[Image.Image] = []
-    with suppress(av.FFmpegError):  # a segment has just expired
+    with suppress(av.FFmpegError, IndexError):  # a segment has just expired
         if len(keyframes) >= MIN_KEYFRAMES:
             images.extend(image for each in _evenly(keyframes) for image in _keyframe(*each))
         if len(images) < MIN_KEYFRAMES:
@@ -54,13 +54,9 @@ def _keyframe(index: SegmentIndex, number: int) -> Iterator[Image.Image]:
     """None, if it is only part of a picture, as with intra refresh."""
     with opened(index.segment) as container:
         decoder = VideoDecoder(container, "the clip")
-        timestamp = keyframe_timestamps(decoder.stream)[number]
-        container.seek(timestamp, stream=decoder.stream)
-        for packet in container.demux(decoder.stream):
-            if packet.dts == timestamp:
-                pictures = decoder.decode(packet) or decoder.decode(av.Packet()) or []
-                yield from (_shrunk(each, decoder) for each in pictures[:1] if not each.is_corrupt)
-                return
+        packet = keyframe_at(container, keyframe_timestamps(decoder.stream)[number])
+        pictures = decoder.decode(packet) or decoder.decode(av.Packet()) or []
+        yield from (_shrunk(each, decoder) for each in pictures[:1] if not each.is_corrupt)
 
 
 def _decode_through(clip: Clip, indexes: list[SegmentIndex]) -> Iterator[Image.Image]:

@@ -1,6 +1,6 @@
 """Stored video as upright H.264, which any browser plays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import av
@@ -39,6 +39,11 @@ class Transcoder:
         yield from self.flush()
         self._decoder = VideoDecoder(container, "the clip")
 
+    def prime(self, frames: Iterable[bytes]) -> None:
+        """Decode frames that later ones refer to, and leave them out."""
+        for data in frames:
+            self._decoder.decode(av.Packet(data))
+
     def convert(self, data: bytes, time: float) -> Iterator["av.Packet[Any]"]:
         packet: av.Packet[Any] = av.Packet(data)
         packet.pts = round(time / TIME_BASE)
@@ -49,7 +54,8 @@ class Transcoder:
 
     def _recode(self, packet: "av.Packet[Any]") -> Iterator["av.Packet[Any]"]:
         for picture in self._decoder.decode(packet) or ():
-            yield from self._encoder.encode(_upright(picture), float((picture.pts or 0) * TIME_BASE))
+            if picture.pts is not None:
+                yield from self._encoder.encode(_upright(picture), float(picture.pts * TIME_BASE))
 
 
 def _upright(picture: av.VideoFrame) -> av.VideoFrame:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from sightd.daemon.clips.gaps import Reason, why_no_video
 from sightd.daemon.clips.library import ClipLibrary
-from sightd.daemon.clips.playback import Fragment, Playlist, Rendition, cut_fragment, find_playlist
+from sightd.daemon.clips.playback import Fragment, Part, Playlist, Rendition, cut_fragment, find_playlist
 from sightd.daemon.clips.timeline import read_timeline
 from sightd.daemon.web.errors import ApiError
 from sightd.daemon.web.routes.clips import MP4, camera_id
@@ -139,7 +139,7 @@ async def get_playlist(camera: str, query: Annotated[PlaybackQuery, Query()], da
     first = playlist.fragments[0]
 
     def url(each: Fragment, header: bool = False) -> str:
-        place = {"segment": each.segment_start, "first": each.first, "stop": each.stop, "origin": first.start}
+        place = each.part._asdict() | {"origin": first.start}
         return f"fragment.mp4?{_parameters(playlist.rendition, **place, header=header)}"
 
     return Response(playlist.m3u8(url(first, header=True), url), media_type=PLAYLIST_TYPE)
@@ -149,16 +149,15 @@ async def get_playlist(camera: str, query: Annotated[PlaybackQuery, Query()], da
 async def get_fragment(camera: str, query: Annotated[FragmentQuery, Query()], daemon: Services) -> Response:
     """A part of a playlist, which gives the parameters."""
     library, known = ClipLibrary(daemon.state_dir), await camera_id(camera, daemon)
-    segments = await daemon.disk.run(library.segments, known, query.segment - 1, query.segment + 1)
-    segment = next((each for each in segments if each.start == query.segment), None)
-    if not segment:
-        raise ApiError(404, "that video is no longer stored")
-    cut = partial(cut_fragment, segment, query.first, query.stop, query.origin, query.rendition())
+    part = Part(query.segment, query.first, query.stop)
+    cut = partial(cut_fragment, library, known, part, query.origin, query.rendition(), header=query.header)
     if query.convert:
         async with daemon.instance(_Converter).lock:
-            data = await asyncio.to_thread(cut, header=query.header)
+            data = await asyncio.to_thread(cut)
     else:
-        data = await daemon.disk.run(cut, header=query.header)
+        data = await daemon.disk.run(cut)
+    if data is None:
+        raise ApiError(404, "that video is no longer stored")
     return Response(data, media_type="video/mp4")
 
 

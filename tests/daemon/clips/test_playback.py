@@ -29,12 +29,10 @@ def library(tmp_path, monkeypatch):
 def play(library, time, **rendition):
     """The playlist, and its fragments in one file."""
     playlist = find_playlist(library, "door", START + time, Rendition(**rendition))
-    by_start = {each.start: each for each in library.segments("door")}
     first = playlist.fragments[0]
 
     def cut(each, header=False):
-        segment = by_start[each.segment_start]
-        return cut_fragment(segment, each.first, each.stop, first.start, playlist.rendition, header=header)
+        return cut_fragment(library, "door", each.part, first.start, playlist.rendition, header=header)
 
     path = library.folder / "played.mp4"
     path.write_bytes(b"".join([cut(first, header=True), *map(cut, playlist.fragments)]))
@@ -63,6 +61,7 @@ def test_fragments_hold_every_frame_at_its_time(tmp_path, library, name, codec, 
     playlist, path = play(library, 3, convert=convert)
     assert len(playlist.fragments) >= 5
     assert playlist.fragments[-1].end - playlist.fragments[0].start == pytest.approx(15, abs=0.15)
+    assert playlist.rendition.convert == (convert or options is INTRA_REFRESH)
     assert numbers(path) == list(range(150))
     assert times(path) == pytest.approx(np.arange(150) / 10, abs=0.01)
 
@@ -92,7 +91,7 @@ def test_high_speeds_get_only_keyframes_if_those_show_enough(tmp_path, library, 
     store_clip(
         tmp_path, "door", write_clip(tmp_path / "a.mkv", counting(120), codec, gop, options=options), START
     )
-    path = play(library, 1, keyframes=True, convert=codec == "mjpeg")[1]
+    path = play(library, 1, keyframes=True)[1]
     shown = numbers(path)
     assert np.median(np.diff(shown)) == step
     assert times(path) == pytest.approx(np.array(shown) / 10, abs=0.01)

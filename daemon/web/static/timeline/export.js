@@ -45,7 +45,7 @@ export class RangeExport {
       this.#message,
       this.#save,
     );
-    this.opener = button([icon("download"), "Export"], () => {
+    this.opener = button([icon("download"), h("span", {}, "Export")], () => {
       this.element.hidden = !this.element.hidden;
       this.opener.ariaExpanded = String(!this.element.hidden);
       this.#set(0, player.time - FIRST_RANGE_S / 2);
@@ -53,7 +53,7 @@ export class RangeExport {
       changed();
       this.element.scrollIntoView({ block: "nearest" });
     });
-    this.opener.ariaExpanded = "false";
+    Object.assign(this.opener, { ariaLabel: "Export", ariaExpanded: "false" });
   }
 
   /** Its Unix times, while the panel is open and they make sense. */

@@ -79,6 +79,7 @@ export class Player {
     } else if (!(isSameCamera && this.#loadingFor)) {
       this.#load(time);
     }
+    if (!isSameCamera) this.still.width = 0;
     this.#onChange();
   }
 
@@ -173,8 +174,8 @@ export class Player {
   #attach(Library, { url, start, end, codec }, time, signal) {
     this.#detach();
     this.#playlist = { start, end };
-    const isConverted = codec === "mjpeg" || this.#unplayable.has(codec);
-    const source = apiUrl(isConverted ? `${url}&convert=1` : url);
+    const isConverted = url.includes("convert=") || this.#unplayable.has(codec);
+    const source = apiUrl(this.#unplayable.has(codec) ? `${url}&convert=1` : url);
     const startPosition = Math.max(time - start, 0);
     /** @param {boolean} isNetworkError */
     const onError = (isNetworkError) => {

@@ -16,6 +16,7 @@ from sightd.daemon import memory, state_dir, systemd
 from sightd.daemon.cameras.camera import Camera
 from sightd.daemon.cameras.registry import CameraChanges, CameraRegistry
 from sightd.daemon.cameras.spec import CameraSpec
+from sightd.daemon.cameras.triggers import Triggers
 from sightd.daemon.clips.service import ClipService
 from sightd.daemon.commands import camera_commands
 from sightd.daemon.config import Config, ConfigFile
@@ -213,6 +214,8 @@ class Daemon:
         self.metrics.registry.register(self._sinks)
         stack.callback(cameras.close)  # before the sinks stop, so that they deliver the last events
         self._alerts = AlertService(self._sinks, partial(find_warnings, cameras))
+        self._triggers = Triggers(cameras, self._bus)
+        self._sinks.context.trigger = self._triggers.fire_from_thread
         self._modes = ModeService(self._sinks.context.modes, cameras)
         self._finetune = FinetuneService(cameras)
 
@@ -227,6 +230,7 @@ class Daemon:
             **camera_commands(self.cameras),
             **self._alerts.commands,
             **self._modes.commands,
+            **self._triggers.commands,
             **self._finetune.commands,
         }
         if self._page:
@@ -259,6 +263,7 @@ class Daemon:
             self._finetune,
             self._alerts,
             self._modes,
+            self._triggers,
             worker_count=lambda: len(self._pool.ready()),
             clip_status=lambda: self._clips.status() if self._clips else None,
             count_exception=self.metrics.errors.labels("page").inc,

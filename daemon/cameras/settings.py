@@ -25,6 +25,8 @@ from sightd.models.catalog import DEFAULT_MODEL, is_file
 from sightd.models.errors import SightdError
 from sightd.pipeline.video_settings import VideoSettings
 
+DEFAULT_TRIGGER_LABEL = "trigger"
+
 _WEBCAM_FORMATS = {
     "mjpg": "mjpeg",
     "h264": "h264",
@@ -86,6 +88,7 @@ class CameraConfig(Login, VideoSettings):
     source: SourceText
     record_source: SourceText | None = None
     record: RecordMode = "events"
+    trigger_labels: Annotated[tuple[CameraName, ...], BeforeValidator(as_list)] = (DEFAULT_TRIGGER_LABEL,)
     enabled: bool = True
     modes: ModeNames = ()
     models: Models = (DEFAULT_MODEL,)

@@ -29,6 +29,7 @@ from sightd.daemon.cli import (
     run,
     tokens,
     train,
+    trigger,
     worker,
 )
 from sightd.daemon.cli.detect import command as detect
@@ -47,6 +48,7 @@ for commands in (
     alerts,
     modes,
     admin,
+    trigger,
     config,
     page,
     tokens,

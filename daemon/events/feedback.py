@@ -124,6 +124,8 @@ class FeedbackStore:
                         "%s: skipping the mark of object %d, which is damaged", self._file.path, object_id
                     )
                     continue
+                if event.get("triggered"):  # its box is the whole frame
+                    continue
                 box = parse_box(scene_box or "") or tuple(event["box"])
                 samples.append(
                     FeedbackSample(object_id, event["label"], bool(is_right), snapshots, event, box)
@@ -137,6 +139,7 @@ class FeedbackStore:
         query = """
             SELECT id, label FROM objects JOIN object_summaries USING (id)
             WHERE source = ? AND id NOT IN (SELECT value FROM json_each(?))
+            AND NOT instr(body, '"triggered":true')
             AND EXISTS (SELECT 1 FROM pictures WHERE object = id) ORDER BY id DESC LIMIT ?
         """
         marked = encode(list(self.verdicts()))

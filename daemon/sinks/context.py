@@ -54,6 +54,8 @@ class SinkContext:
         """Set by the sink that runs the alert rules. Replace it whole: other threads iterate over it."""
         self.share_link: Callable[[int], str | None] = lambda object_id: None
         """Makes a link to an object that expires. It gives None without `public_url`."""
+        self.trigger: Callable[[str, bytes], None] = lambda camera, message: None
+        """See `Triggers.fire_from_thread`."""
         self._loop = asyncio.get_running_loop()
 
     def emitters(self) -> dict[str, CameraEmitter]:

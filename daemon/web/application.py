@@ -24,6 +24,7 @@ from sightd.daemon.web.routes import (
     status,
     timeline,
     tokens,
+    triggers,
     visits,
 )
 from sightd.daemon.web.routing import PREFIX, VIEWER, new_router
@@ -41,6 +42,7 @@ ROUTERS = (
     visits.router,
     clips.router,
     timeline.router,
+    triggers.router,
     counts.router,
     coverage.router,
     events.router,

@@ -13,6 +13,7 @@ from starlette.requests import HTTPConnection
 
 from sightd.daemon.cameras.camera import Camera
 from sightd.daemon.cameras.registry import CameraRegistry
+from sightd.daemon.cameras.triggers import Triggers
 from sightd.daemon.clips.service import ClipStatus
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.finetune.service import FinetuneService
@@ -52,6 +53,7 @@ class PageServices:
     finetuning: FinetuneService
     alerts: AlertService
     modes: ModeService
+    triggers: Triggers
     worker_count: Callable[[], int]
     clip_status: Callable[[], ClipStatus | None]
     count_exception: Callable[[], None]

@@ -63,6 +63,8 @@ class ObjectState(_RecognitionFields):
     """Seconds."""
     distance: float | None
     """Metres."""
+    triggered: NotRequired[Literal[True]]
+    """Only if it was made from outside, as by a doorbell. Its box is then the whole frame."""
 
 
 class SearchPlan(NamedTuple):

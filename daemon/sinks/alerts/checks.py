@@ -8,7 +8,9 @@ from sightd.daemon.cameras.settings import CameraConfig
 from sightd.daemon.cameras.spec import CameraSpec
 from sightd.daemon.modes import find_likely_typos
 from sightd.daemon.sinks.alerts.settings import RuleSettings, is_among
+from sightd.models.catalog import SHIPPED
 from sightd.models.errors import suggest
+from sightd.models.network.model import COCO_CLASSES
 from sightd.pipeline.stream.settings import Line, Zone
 
 
@@ -44,12 +46,15 @@ def _find_unknown_names(
 
     # What a disabled camera would find is not known.
     are_all_enabled = len(running) == len(chosen)
-    labels = [label for spec in running for label in spec.labels]
     names = [name for spec in running for known in spec.names_by_label.values() for name in known]
+    labels = [label for spec in running for label in (*spec.labels, *spec.config.trigger_labels)]
+    of_triggers = [label for label in rule.labels if _is_of_a_trigger(label, labels)]
     zones = [zone for spec in running for zone in spec.config.zones]
     lines = [line for spec in running for line in spec.config.lines]
     in_models = [
-        *_unknown("labels", rule.labels, labels, "none of its cameras has a model for"),
+        *_unknown(
+            "labels", sorted({*rule.labels} - {*of_triggers}), labels, "none of its cameras has a model for"
+        ),
         *_unknown("names", rule.names, names, "none of its cameras has a gallery with"),
     ]
     in_shapes = [
@@ -58,6 +63,9 @@ def _find_unknown_names(
     ]
     problems = [RuleProblem(text, are_all_enabled) for text in in_models]
     problems += [RuleProblem(text, are_all_enabled) for text in in_shapes]
+    for label in of_triggers:
+        text = f"labels: only a trigger can be a {label!r}; if it is one, add it to trigger_labels"
+        problems.append(RuleProblem(text, is_fatal=False))
     if not problems:
         problems = [RuleProblem(text, are_all_enabled) for text in _unreachable_names(rule, running)]
     if rule.modes and not any(set(rule.modes) & set(spec.config.modes or rule.modes) for spec in running):
@@ -78,6 +86,11 @@ def _unknown(key: str, wanted: Iterable[str], known: Iterable[str], problem: str
             yield f"{key}: {problem} {name!r}{hint}"
 
 
+def _is_of_a_trigger(label: str, known: list[str]) -> bool:
+    """Rather than a known label, a typo of one, or that of a model which the camera lacks."""
+    return not suggest(label, known) and label.casefold() not in (*SHIPPED, *COCO_CLASSES, "motion")
+
+
 def _unreachable_names(rule: RuleSettings, specs: Iterable[CameraSpec]) -> Iterator[str]:
     """A gallery names the objects of one label, such as faces, and not the people whom they belong to."""
     galleries = [pair for spec in specs for pair in spec.names_by_label.items()]
@@ -95,7 +108,10 @@ def _can_match(rule: RuleSettings, spec: CameraSpec) -> bool:
         matching = (shape for name, shape in shapes.items() if is_among(name, wanted))
         return not wanted or any(shape.applies_to(label) for shape in matching)
 
+    suits_triggers = not (rule.zones or rule.lines or rule.names)
     return any(
+        suits_triggers and is_among(label, rule.labels) for label in spec.config.trigger_labels
+    ) or any(
         is_among(label, rule.labels)
         and (not rule.names or label in spec.names_by_label)
         and allows(spec.config.zones, rule.zones, label)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from sightd.daemon.cameras.settings import DEFAULT_TRIGGER_LABEL
 from sightd.daemon.events.types import AlertEvent, ObjectEvent
 from sightd.daemon.sinks.alerts.rules import Rule
 from sightd.daemon.sinks.alerts.schedule import DAY_NAMES
@@ -54,6 +55,9 @@ def object_message(rule: Rule, sighting: Sighting, now: float) -> str:
 
 def _default_message(rule: RuleSettings, sighting: Sighting) -> str:
     event, crossing = sighting.event, sighting.crossing
+    if event.get("triggered"):
+        cause = "" if event["label"] == DEFAULT_TRIGGER_LABEL else f": {event['label']}"
+        return f"Camera {event['camera']} was triggered{cause}."
     zones = _named("zone", sighting.zones, "and") if sighting.zones else ""
     inside = zones and f" in {zones}"
     if rule.min_count and sighting.matching > 1:

@@ -1,4 +1,4 @@
-"""Commands from the broker's clients: switching the mode, arming rules and pausing cameras."""
+"""Commands from the broker's clients: switching the mode, arming rules, pausing and triggering cameras."""
 
 import logging
 
@@ -26,6 +26,12 @@ def _run(message: MQTTMessage, topics: Topics, context: SinkContext) -> None:
     if message.topic == topics.command(topics.mode()):
         context.modes.switch(bytes(message.payload).decode(errors="replace"))
         return
+    for name in context.emitters():
+        if message.topic == topics.command(topics.trigger(name)):
+            context.trigger(name, bytes(message.payload))
+            return
+    if topics.is_of_kind(message.topic, "trigger"):
+        raise SightdError("no camera has that name")
     is_on = PAYLOADS.get(bytes(message.payload).strip().upper())
     if is_on is None:
         raise SightdError("expected ON or OFF")

@@ -45,6 +45,9 @@ class Topics:
     def paused(self, camera: str) -> str:
         return _join(self.prefix, "paused", camera)
 
+    def trigger(self, camera: str) -> str:
+        return _join(self.prefix, "trigger", camera)
+
     def armed(self, rule: str) -> str:
         return _join(self.prefix, "armed", rule)
 
@@ -55,7 +58,8 @@ class Topics:
         return f"{state_topic}/set"
 
     def all_commands(self) -> list[str]:
-        return [f"{self.prefix}/paused/+/set", f"{self.prefix}/armed/+/set", self.command(self.mode())]
+        named = [f"{self.prefix}/{kind}/+/set" for kind in ("paused", "armed", "trigger")]
+        return [*named, self.command(self.mode())]
 
 
 @lru_cache(maxsize=2**14)  # every state's topic is needed several times per second

@@ -81,7 +81,7 @@ def test_a_rule_in_words(load, rule, description):
         ),
         ('cameras = "yard"\nzones = "porch"', "has the zone 'porch'; there are: none"),
         ('lines = ["gates"]', "has the line 'gates'; did you mean 'gate'?"),
-        ('labels = ["car"]', "has a model for 'car'; there are: face, person"),
+        ('labels = ["car"]', "has a model for 'car'; there are: face, person, trigger"),
         ('names = ["Alice"]', "has a gallery with 'Alice'"),
         ('hours = "10pm-6am"', 'on the 24-hour clock, such as "22:00-06:00"'),
         ('hours = "25:00-06:00"', "24-hour clock"),

@@ -6,7 +6,7 @@ to Unix time by one offset. Its fragments are cut from the segments on request, 
 
 import io
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -124,14 +124,16 @@ def cut_fragment(
             av.open(file, "w", format="mp4", container_options=_MUXER_OPTIONS) as output,
         ):
             transcoder = Transcoder(source, "ultrafast") if rendition.convert else None
-            if transcoder and not header:
-                transcoder.prime(_lead_in(segment, first, previous))
             tracks = _add_tracks(output, source, transcoder, rendition.sound)
             packets = _read_packets(source, first, stop, rendition.sound)
             if rendition.keyframes:
                 packets = _keyframes_only(packets)
             packets = islice(packets, 1 if header else None)
-            for packet in _converted(packets, transcoder) if transcoder else packets:
+            if transcoder:
+                packets = _converted(
+                    packets, transcoder, () if header else _lead_in(segment, first, previous)
+                )
+            for packet in packets:
                 shift = round((segment.start - origin + FIRST_TIMESTAMP_S) / packet.time_base)
                 packet.pts, packet.dts = (packet.pts or 0) + shift, (packet.dts or 0) + shift
                 packet.stream = tracks[packet.stream.type]
@@ -172,13 +174,13 @@ def _fragments(index: SegmentIndex, length: float) -> Iterator[Fragment]:
 
 
 def _lead_in(segment: Segment, first: int, previous: Segment | None) -> Iterator[bytes]:
-    """The frames before a keyframe that depends on them. One cycle of intra refresh can leave traces."""
+    """The frames from the keyframe before, if this one depends on them."""
     before = segment if first else previous
     if not before or all(index.has_idr_frames for index in read_indexes([segment])):
         return
     with opened(before) as source:
         stop = first or len(keyframe_timestamps(source.streams.video[0]))
-        yield from map(bytes, _read_packets(source, max(stop - 2, 0), stop, sound=False))
+        yield from map(bytes, _read_packets(source, stop - 1, stop, sound=False))
 
 
 def _read_packets(source: InputContainer, first: int, stop: int, sound: bool) -> Packets:
@@ -210,10 +212,12 @@ def _keyframes_only(packets: Packets) -> Packets:
     yield from filter(None, [held])
 
 
-def _converted(packets: Packets, transcoder: Transcoder) -> Packets:
+def _converted(packets: Packets, transcoder: Transcoder, lead_in: Iterable[bytes]) -> Packets:
+    all_packets = list(packets)  # first, since seeking resets the decoder
+    transcoder.prime(lead_in)
     encoded: list[av.Packet[Any]] = []
     end = 0
-    for packet in packets:
+    for packet in all_packets:
         if packet.stream.type == "audio":
             yield packet
         else:

@@ -41,7 +41,7 @@ def test_a_trigger_gets_a_picture_a_clip_and_alerts(tmp_path, start_daemon, subs
     daemon.wait_until(lambda: len(webhook.requests) == 3)
     for alert in (request.json for request in webhook.requests):
         assert alert["message"] == "Camera door was triggered: doorbell."
-        assert alert["image"]
+        assert alert["snapshot"]
 
     record = ObjectQueries(daemon.state_dir).get(made)
     assert decode_image(api.request("GET", f"objects/{made}/snapshot.jpg").body).shape == (240, 320, 3)

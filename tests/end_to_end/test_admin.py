@@ -32,7 +32,7 @@ def test_check_reports_cameras_or_the_mistake(tmp_path):
     path = tmp_path / "sightd.toml"
     path.write_text(config("door"))
     report = json.loads(sightd("check", path, "--probe", "--json").stdout)
-    video = {"codec": "h264", "width": 320, "height": 240, "fps": 10}
+    video = {"codec": "h264", "width": 320, "height": 240, "fps": 10, "keyframe_interval": 1}
     assert report == {
         "ok": True,
         "cameras": [{"name": "door", "source": "walk.mp4", "labels": ["person"], "warnings": [], **video}],

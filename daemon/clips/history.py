@@ -5,6 +5,7 @@ The segments don't depend on it. Without it gaps have no reason, and all video c
 
 import math
 import sqlite3
+import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -22,6 +23,9 @@ MAX_UNSAVED_PERIODS = 10_000
 
 State = Literal["always", "events", "never", "offline", "failed", "clock", "object"]
 """The first three are the `record` setting, while video arrives. `object` lies on top of `always`."""
+
+_creating = threading.Lock()
+"""The writer and retention both start by opening the file, which may not exist yet."""
 
 _LAYOUT_1 = """
     CREATE TABLE periods (
@@ -67,8 +71,9 @@ def history_database(clips_folder: Path) -> Database:
 def read_history(clips_folder: Path, camera: str, since: float, until: float) -> CameraHistory:
     """Raises SightdError. A camera that has none has an empty one."""
     database = history_database(clips_folder)
-    if not database.path.exists():
-        return CameraHistory([])
+    with _creating:
+        if not database.path.exists():
+            return CameraHistory([])
     with database.reading() as db:
         query = """
             SELECT state, detail, since, until FROM periods
@@ -162,7 +167,8 @@ class HistoryWriter:
         try:
             if not self._db or not path.exists():
                 self.close()
-                self._db = self._database.open_to_write()
+                with _creating:
+                    self._db = self._database.open_to_write()
                 self._db.execute("PRAGMA synchronous = NORMAL")  # a heartbeat needs no fsync
             with self._db:
                 yield self._db

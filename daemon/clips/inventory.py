@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from sightd.daemon.clips.history import read_history
 from sightd.daemon.clips.library import ClipLibrary, Segment, Span, list_day, segment_name
+from sightd.models.errors import SightdError
 
 MTIME_RESOLUTION_S = 2.0
 """A folder that changed this recently may change again without a new modification time."""
@@ -58,7 +59,9 @@ class Day:
         is_recent = np.abs(time.time() - rows["end"]) < settling_s
         if len(rows):
             span = rows["start"].min(), rows["end"].max()
-            periods = read_history(self.folder.parents[1], self.camera, *span).periods
+            periods = []
+            with suppress(SightdError):  # the writer reports it. All video then counts as that of objects.
+                periods = read_history(self.folder.parents[1], self.camera, *span).periods
             was_always = _overlaps(rows, [each[2:] for each in periods if each.state == "always"])
             has_object = _overlaps(rows, [each[2:] for each in periods if each.state == "object"])
             rows["kind"][was_always & ~has_object & ~is_recent] = Kind.CONTINUOUS

@@ -224,13 +224,14 @@ def record_always(service):
     return recorder
 
 
-def test_the_days_that_fit_follow_from_the_bit_rate(tmp_path, library, start_service):
+def test_the_days_that_fit_follow_from_the_bit_rate(tmp_path, library, start_service, caplog):
     service = settled(start_service(retention_gb=0.1))
     assert service.status()["days_that_fit"] is None
     video = write_clip(tmp_path / "a.mp4", [scene()] * 100)
     read_packets(video, record_always(service))
     expected = 1e8 / (video.stat().st_size * 8640)
     wait_until(lambda: service.status()["days_that_fit"] == pytest.approx(expected, rel=0.1))
+    assert not caplog.text
 
 
 def test_recording_goes_on_when_the_whole_folder_is_deleted_by_hand(video, library, start_service):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sightd.daemon.cli.events import ObjectId, Since, Until, folder_with_log
+from sightd.daemon.cli.events import Since, Until, folder_with_log
 from sightd.daemon.cli.options import StateDir
 from sightd.models.errors import SightdError, suggest
 
@@ -56,14 +56,22 @@ def clip(
 
 def keep(
     context: typer.Context,
-    object_id: ObjectId,
+    object_id: Annotated[
+        int | None, typer.Argument(metavar="[ID]", help="Without one, the kept objects are listed.")
+    ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Let it expire like any other.")] = False,
     state_dir: StateDir = None,
 ) -> None:
     """Keep an object's events, pictures and video, whatever retention says."""
-    from sightd.daemon.events.keep import set_kept
+    from sightd.daemon.events.keep import kept_objects, set_kept
 
     folder = folder_with_log(state_dir or context.obj)
+    if object_id is None:
+        if undo:
+            raise SightdError("give the ID of the object that is no longer to be kept")
+        for event in (record["event"] for record in kept_objects(folder)):
+            print(event["id"], _local_time(event["start_time"]), event["camera"], event["label"], sep="  ")
+        return
     set_kept(folder, object_id, not undo)
     print(f"object {object_id} is {'no longer kept' if undo else 'kept'}")
     if not undo:

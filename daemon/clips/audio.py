@@ -11,6 +11,8 @@ MAX_DRIFT_S = 0.25
 """Between the samples counted and the packets' times. More than this is a gap in the sound."""
 MAX_FAILED_PACKETS = 50
 MAX_SAMPLE_RATE = 48_000
+ASSUMED_SAMPLE_RATE = 32_000
+"""RTSP doesn't state that of MPEG audio. The encoder resamples whatever comes."""
 BITS_PER_SAMPLE = 3
 MAX_BITS_PER_CHANNEL_S = 64_000
 
@@ -33,7 +35,7 @@ class AacConverter:
         self._origin: float | None = None
         if self._name != "aac":
             self._decoder = detach(track).codec_context
-            self.stream = _aac_stream(source.sample_rate, source.channels)
+            self.stream = _aac_stream(source.sample_rate or ASSUMED_SAMPLE_RATE, source.channels)
         elif not (source.extradata and source.sample_rate):
             raise AudioError("its AAC has no configuration")
 

@@ -98,6 +98,7 @@ def test_a_camera_that_always_records_survives_a_kill_and_a_move_to_a_new_machin
     daemon = start_daemon(config=config)
     new = subscribe(daemon.events).wait_for(type="new", timeout=150)
     assert daemon.ask("events", "keep", new["id"]).stdout == f"object {new['id']} is kept\n"
+    assert daemon.ask("events", "keep").stdout.startswith(f"{new['id']}  ")
     library = ClipLibrary(daemon.state_dir)
     daemon.wait_until(
         lambda: daemon.metric("sightd_clips_days_that_fit") and len(library.segments("door")) > 2

@@ -42,7 +42,7 @@ class FilterQuery(Input):
     zone: str | None = None
     alert: str | None = None
     """The name of a rule that fired, or `*` for any."""
-    mark: Literal["right", "wrong", "none"] | None = None
+    mark: Literal["right", "wrong", "none", "kept"] | None = None
     since: UnixTime | None = None
     until: UnixTime | None = None
 
@@ -53,7 +53,8 @@ class FilterQuery(Input):
             zones=[self.zone] if self.zone else [],
             rules=[self.alert] if self.alert and self.alert != ANY_RULE else [],
             has_alert=self.alert == ANY_RULE,
-            mark=self.mark,
+            mark=None if self.mark == "kept" else self.mark,
+            kept=self.mark == "kept",
             since=self.since,
             until=self.until,
         )

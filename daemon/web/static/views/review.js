@@ -21,6 +21,7 @@ const MARKS = [
   ["right", "Right"],
   ["wrong", "Wrong"],
   ["none", "Unmarked"],
+  ["kept", "Kept"],
 ];
 const ALL_DAY = "all";
 

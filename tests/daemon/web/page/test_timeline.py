@@ -175,6 +175,7 @@ def test_a_range_is_exported_and_an_object_kept_on_a_narrow_phone(recorder, open
     button(page, "Keep").click()
     expect(button(page, "Kept")).to_be_visible()
     recorder.wait_until(lambda: recorder.metric("sightd_clips_kept_bytes"))
+    assert [each["id"] for each in Api(recorder.link).get("objects?mark=kept")["items"]] == [8]
     expect(page.locator(".video-timeline")).to_contain_text("There is room for")
 
 

@@ -88,7 +88,7 @@ def expect_second(page, least, most):
     """The picture and the clock both."""
     check = f"""([least, most]) => {{
         const shown = ({SHOWN_SECOND})();
-        const clock = document.querySelector("[role=slider]").ariaValueNow - {NIGHT};
+        const clock = document.querySelector("[role=slider]")?.ariaValueNow - {NIGHT};
         return shown !== null && least <= shown && shown <= most && Math.abs((clock % 3600) - shown) <= 1;
     }}"""
     page.wait_for_function(check, arg=[least, most])

@@ -38,8 +38,3 @@ class Descriptor(FrozenModel):
     @property
     def length(self) -> int:
         return math.prod(self.shape)
-
-    @property
-    def receptive_field(self) -> tuple[float, float]:
-        """The width and height of the pixels that it depends on, in candidate heights."""
-        return HOG_CELL * (self.columns + 4) / self.height, HOG_CELL * (self.rows + 4) / self.height

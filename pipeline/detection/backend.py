@@ -4,9 +4,6 @@ from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from sightd.pipeline.detections import ColourRequest, Detections, Image, Regions, SearchStats
 
 BACKENDS = {
@@ -39,10 +36,6 @@ class Backend(Protocol):
         self, grey: Image, crops: Sequence[Image], regions: Regions | None, stats: SearchStats
     ) -> list[Detections]:
         """Detections of any score, each model's best first. `crops` answer its `colour_requests`."""
-
-    def required_pixels(self, shape: tuple[int, int], regions: Regions) -> NDArray[Any]:
-        """Boxes, (n, 4), that hold every pixel of `grey` that the search depends on."""
-        return np.array([[0, 0, shape[1], shape[0]]])
 
     def colour_requests(self, shape: tuple[int, int], regions: Regions | None) -> list[ColourRequest]:
         """The parts of a frame of this height and width that the search needs in colour."""

@@ -8,7 +8,6 @@ from typing import Self, cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from sightd.models.catalog import check_labels, load_models
 from sightd.models.errors import SightdError
@@ -104,13 +103,6 @@ class Detector:
         """The colour crops that a search of `regions` needs, so that a video frame isn't converted whole."""
         size = _size_of(shape)
         return [request for backend in self._backends for request in backend.colour_requests(size, regions)]
-
-    def required_pixels(self, shape: tuple[int, ...], regions: Regions) -> NDArray[np.int64]:
-        """Boxes, (n, 4), that hold every grey pixel on which a search of `regions` depends."""
-        height, width = _size_of(shape)
-        boxes = [backend.required_pixels((height, width), regions) for backend in self._backends]
-        joined = np.concatenate([np.empty((0, 4)), *boxes])
-        return joined.clip(0, (width, height, width, height)).astype(np.int64)
 
     def warm_up(self) -> None:
         """Load kernels and networks now, so that the first image doesn't wait for them."""

@@ -5,12 +5,10 @@ from collections.abc import Mapping, Sequence
 from time import perf_counter
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sightd.models.cascade.model import CascadeModel
 from sightd.models.cascade.trees import CELL
 from sightd.pipeline.detection.backend import Backend
-from sightd.pipeline.detection.cascade.kernels.tiling import LEVELS_PER_OCTAVE
 from sightd.pipeline.detection.cascade.pyramid import Pyramid
 from sightd.pipeline.detection.cascade.scanner import RegionRows, Scanner
 from sightd.pipeline.detection.cascade.verification import verify
@@ -53,15 +51,6 @@ class CascadeBackend(Backend):
         stats.seconds["verify"] += perf_counter() - started
         return found
 
-    def required_pixels(self, shape: tuple[int, int], regions: Regions) -> NDArray[np.floating]:
-        height, width = shape
-        return np.concatenate(
-            [
-                _receptive_field(model, self._regions_of(index, regions, width, height))
-                for index, model in self._models.items()
-            ]
-        )
-
     def warm_up(self) -> None:
         with compiling():
             for model in self._models.values():
@@ -88,16 +77,3 @@ class CascadeBackend(Backend):
             for *box, low, high in rows
             if max(low, shortest) <= min(high, 2 * height)
         ]
-
-
-def _receptive_field(model: CascadeModel, rows: RegionRows) -> NDArray[np.floating]:
-    """For each region, the box of the pixels that its windows depend on."""
-    regions = np.reshape(rows, (-1, 6))
-    window = model.cascade.window
-    # Around the window lie the cells that normalise it, and the support of the blur, gradient and resampling.
-    extent = CELL * (np.array([window.columns, window.rows]) + 6) / window.height
-    if model.verifier:
-        extent = np.maximum(extent, model.verifier.descriptor.receptive_field)
-    tallest = regions[:, 5:] * 2 ** (0.5 / LEVELS_PER_OCTAVE)
-    margins = tallest * (extent + CELL / window.height) / 2 + 2
-    return np.hstack([regions[:, :2] - margins, regions[:, 2:4] + margins + 1])

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sightd.models.haar.model import HaarCascade
 from sightd.pipeline.detection.backend import Backend
-from sightd.pipeline.detection.haar.search import HaarSearch, group_windows, pixels_read, search_together
+from sightd.pipeline.detection.haar.search import HaarSearch, group_windows, search_together
 from sightd.pipeline.detections import Detections, Image, Regions, SearchStats
 from sightd.pipeline.simd.jit import compiling
 
@@ -32,9 +31,6 @@ class HaarBackend(Backend):
             for index, own in zip(self._models, found, strict=True)
             if len(own)
         ]
-
-    def required_pixels(self, shape: tuple[int, int], regions: Regions) -> NDArray[np.int64]:
-        return np.concatenate([pixels_read(search, shape) for search in self._searches(regions, shape[0])])
 
     def warm_up(self) -> None:
         with compiling():

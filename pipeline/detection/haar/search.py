@@ -53,15 +53,6 @@ def search_together(searches: Sequence[HaarSearch], grey: Image, stats: SearchSt
     return found
 
 
-def pixels_read(search: HaarSearch, shape: tuple[int, ...]) -> NDArray[np.int64]:
-    """Boxes, (n, 4), around all the pixels that the search reads."""
-    tiles = plan_tiles(search.cascade, shape, search.min_size, search.regions)
-    limits = np.tile(shape[1::-1], 2)
-    boxes = np.reshape([tile.box for tile in tiles], (-1, 4)) * limits
-    boxes = boxes / np.reshape([tile.level.size * 2 for tile in tiles], (-1, 4))
-    return np.asarray(np.clip(boxes + np.array([-1, -1, 2, 2]), 0, limits), np.int64)
-
-
 def find_windows(searches: Sequence[HaarSearch], grey: Image, stats: SearchStats) -> list[Rectangles]:
     """For each search, the windows that pass every stage. Searches of one tile share its integrals."""
     grey = read_only(grey)

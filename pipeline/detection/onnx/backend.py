@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,9 +34,6 @@ class OnnxBackend(Backend):
 
     def colour_requests(self, shape: tuple[int, int], regions: Regions | None) -> list[ColourRequest]:
         return [request for index in self._models for request in self._requests(index, shape, regions)]
-
-    def required_pixels(self, shape: tuple[int, int], regions: Regions) -> NDArray[Any]:
-        return np.empty((0, 4))
 
     def search(
         self, grey: Image, crops: Sequence[Image], regions: Regions | None, stats: SearchStats

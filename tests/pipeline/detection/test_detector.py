@@ -275,33 +275,6 @@ def test_regions_that_hold_nothing_cost_nothing(detector):
     ):
         found, stats = detector.search(GREY, regions)
         assert (len(found), stats.windows["cascade"]) == (0, 0)
-        assert detector.required_pixels(GREY.shape, regions).shape[1:] == (4,)
-
-
-@each_model
-def test_required_pixels_hold_every_pixel_that_matters(model):
-    """With no rejection thresholds every window passes, so a pixel that any of them reads would show."""
-    if hasattr(model, "cascade"):
-        model = replace(
-            model,
-            cascade=replace(
-                model.cascade, rejection_thresholds=np.full_like(model.cascade.rejection_thresholds, -9000)
-            ),
-        )
-    detector, grey = Detector([model], min_size=8, threshold=0), clouds(501, 403)
-    random, spared, seen = np.random.default_rng(0), [], 0
-    for _ in range(40):
-        places, heights = random.uniform(0, (501, 403), (2, 2)), 2 ** random.uniform(3, 6.5, (2, 1))
-        regions = {0: np.hstack([places, places + random.uniform(0, 9), heights, heights])}
-        sent = ~grey
-        for x1, y1, x2, y2 in detector.required_pixels(grey.shape, regions):
-            sent[y1:y2, x1:x2] = grey[y1:y2, x1:x2]
-        full = detector.search(grey, regions)[0]
-        assert rows(detector.search(sent, regions)[0]) == rows(full)
-        spared.append((sent != grey).mean())
-        seen += len(full)
-    assert np.median(spared) > 0.5
-    assert seen > 10
 
 
 FIRST_IMAGE = """

@@ -6,7 +6,7 @@ import pytest
 
 from sightd.models.haar.opencv_xml import format_cascade, parse_cascade
 from sightd.pipeline.boxes import centres, iou, sizes
-from sightd.pipeline.detection.haar.search import HaarSearch, find_windows, pixels_read, search_together
+from sightd.pipeline.detection.haar.search import HaarSearch, search_together
 from sightd.pipeline.detections import SearchStats
 from sightd.pipeline.video import read_video
 from tests.support.haar_samples import clouds, random_cascade
@@ -97,7 +97,6 @@ def test_opencv_runs_a_written_cascade_alike_at_awkward_sizes(size, opencv, tmp_
 def test_an_image_smaller_than_the_window_gives_nothing(shape, regions):
     cascade = random_cascade(9, 12)
     assert search(cascade, np.zeros(shape, np.uint8), 0, regions).boxes.shape == (0, 4)
-    assert pixels_read(HaarSearch(cascade, 0, regions), shape).shape == (0, 4)
 
 
 def test_a_tight_region_finds_its_object_with_nearly_its_score(bodies, frame):
@@ -125,22 +124,6 @@ def test_regions_outside_the_image_or_its_sizes_cost_nothing(bodies, frame):
     for rows in (regions, regions[:0]):
         assert not len(search_together([HaarSearch(bodies, 0, rows)], frame, stats)[0])
     assert not stats.windows["cascade"]
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_a_search_reads_only_its_required_pixels(seed):
-    random, cascade, grey = np.random.default_rng(seed), random_cascade(9, 12, tilted=True), clouds(301, 203)
-    places, heights = random.uniform(0, (301, 203), (4, 2)), random.uniform(12, 50, (4, 1))
-    regions = np.hstack([places - 9, places + 9, heights, heights])
-    sent = clouds(301, 203, seed=1)
-    for x1, y1, x2, y2 in pixels_read(HaarSearch(cascade, 0, regions), grey.shape):
-        sent[y1:y2, x1:x2] = grey[y1:y2, x1:x2]
-    assert (sent != grey).mean() > 0.3
-    full, partial = (
-        find_windows([HaarSearch(cascade, 0, regions)], it, SearchStats())[0] for it in (grey, sent)
-    )
-    assert len(full)
-    assert np.array_equal(full, partial)
 
 
 def test_cascades_together_and_in_threads_give_their_own_results(opencv, frame):

@@ -77,7 +77,6 @@ def test_given_crops_stand_in_for_the_images_colour():
     grey = np.zeros((480, 640), np.uint8)
     assert_finds(detector.search(grey, regions, crops)[0], "car", "dog")
     assert_finds(detector.search(grey, regions)[0])
-    assert detector.required_pixels(grey.shape, regions).shape == (0, 4)
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (1, 1, 3), (5, 3000, 3), (3000, 5, 1), (50, 50, 4)])

@@ -1,6 +1,7 @@
 """What a view looks like, in terms that survive a change of light, and how two views compare."""
 
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self, cast
 
 import cv2
 import numpy as np
@@ -8,17 +9,24 @@ from numpy.typing import NDArray
 
 from sightd.pipeline.detections import Image
 
-SIZE = 256, 160
-"""Every picture is resized to this, whatever its shape."""
-GRID = 8, 5
+SIZE = 256, 128
+"""Of a thumbnail, whatever the picture's shape."""
+GRID = 8, 4
 """Columns and rows of the cells that are compared."""
 
+_CAPTION_BAND = 0.14
+"""Of the height, at the top and the bottom. The time and name that a camera draws there outlast any cover."""
 _BLACK_LEVEL = 4
 _GLARE_LEVEL = 235
 _EDGE_CONTRAST = 0.04
 """The slope of log brightness, per pixel at half size, at which an edge has half of its full weight."""
 
 Floats = NDArray[np.float32]
+
+
+def thumbnail_of(grey: Image) -> Image:
+    band = int(_CAPTION_BAND * len(grey))
+    return cast(Image, cv2.resize(grey[band : len(grey) - band], SIZE, interpolation=cv2.INTER_AREA))
 
 
 class Appearance(NamedTuple):
@@ -36,7 +44,6 @@ class Appearance(NamedTuple):
 
     @classmethod
     def of(cls, thumbnail: Image) -> Self:
-        """From a grey picture of `SIZE`."""
         grey = thumbnail.astype(np.float32)
         half = cv2.pyrDown(grey)
         # Light multiplies, so slopes of the logarithm don't depend on it.
@@ -47,12 +54,18 @@ class Appearance(NamedTuple):
         fine, coarse = (
             np.sqrt(_cell_means(cv2.Laplacian(level, -1) ** 2)) for level in (grey, cv2.pyrDown(half))
         )
-        return cls(edges, fine, coarse, _cell_means(half), float(np.mean(thumbnail >= _GLARE_LEVEL)))
+        return cls(
+            np.asarray(edges, np.float32),
+            fine,
+            coarse,
+            _cell_means(half),
+            float(np.mean(thumbnail >= _GLARE_LEVEL)),
+        )
 
     def towards(self, other: "Appearance", fraction: float) -> "Appearance":
         """A step of a running mean, in which whatever moves fades out."""
-        mixed: list[Any] = [own + fraction * (new - own) for own, new in zip(self, other, strict=True)]
-        return Appearance(*mixed)
+        pairs: Iterable[tuple[Any, Any]] = zip(self, other, strict=True)
+        return Appearance(*(own + fraction * (new - own) for own, new in pairs))
 
     @property
     def structure(self) -> Floats:
@@ -66,8 +79,8 @@ class Appearance(NamedTuple):
     def similarity(self, other: "Appearance", shift: tuple[float, float] = (0, 0)) -> Floats:
         """For each cell, the correlation of its edges with the other's, which are moved back by `shift`."""
         edges = np.roll(other.edges, (-round(shift[1]), -round(shift[0])), (1, 2))
-        variances = _covariance(self.edges, self.edges) * _covariance(edges, edges)
-        return _covariance(self.edges, edges) / np.sqrt(variances + 1e-8)
+        variances: Floats = _covariance(self.edges, self.edges) * _covariance(edges, edges)
+        return _covariance(self.edges, edges) / np.sqrt(variances + np.float32(1e-8))
 
     def shift_to(self, other: "Appearance") -> tuple[int, int]:
         """The x and y, in pixels of `edges`, by which the other is most likely displaced."""

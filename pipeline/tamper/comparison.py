@@ -14,6 +14,8 @@ Tampering = Literal["covered", "blinded", "blurred", "turned", "frozen"]
 
 _MIN_DETAIL = 1.5
 """A cell with less `coarse` detail is blank."""
+_MIN_DETAIL_KEPT = 0.15
+"""So is one with a smaller fraction of what it should have in this light."""
 _MIN_STRUCTURE = 0.1
 _MIN_LANDMARKS = 6
 _DARK = 25
@@ -34,7 +36,7 @@ class _Limits(NamedTuple):
     """A picture with less of the view's brightness may be soft, since cameras smooth their noise."""
 
 
-_LENIENT = _Limits(similarity=0.07, hidden=0.6, sharpness=0.45, dimming=0.6)
+_LENIENT = _Limits(similarity=0.07, hidden=0.6, sharpness=0.5, dimming=0.6)
 _STRICT = _Limits(similarity=0.2, hidden=0.4, sharpness=0.6, dimming=0)
 
 
@@ -65,7 +67,9 @@ def compare(view: Appearance, picture: Appearance, is_strict: bool = False) -> C
     """`view` must be recognisable. It takes a strict match to end an alarm, or a doubtful case would flap."""
     limits = _STRICT if is_strict else _LENIENT
     cells = landmarks(view)
-    is_blank = (picture.coarse < _MIN_DETAIL) & (picture.brightness > _DARK)
+    expected_detail = view.coarse * np.minimum(picture.brightness / (view.brightness + 1), 1)
+    is_blank = picture.coarse < np.maximum(_MIN_DETAIL, _MIN_DETAIL_KEPT * expected_detail)
+    is_blank &= picture.brightness > _DARK
     similarity = float(view.similarity(picture)[cells].mean())
     has_moved = False
     if similarity < _CERTAIN_SIMILARITY:

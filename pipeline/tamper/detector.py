@@ -2,12 +2,10 @@
 
 import math
 from collections import Counter, deque
-from typing import Literal, NamedTuple, cast
-
-import cv2
+from typing import Literal, NamedTuple
 
 from sightd.pipeline.detections import Image
-from sightd.pipeline.tamper.appearance import SIZE, Appearance
+from sightd.pipeline.tamper.appearance import Appearance, thumbnail_of
 from sightd.pipeline.tamper.comparison import (
     Comparison,
     Tampering,
@@ -68,14 +66,14 @@ class TamperDetector:
     def resume(cls, tampering: Tampering, last_good: Image) -> "TamperDetector":
         """For a camera that was tampered with before a restart."""
         detector = cls()
-        detector.tampering, detector._view = tampering, Appearance.of(_thumbnail(last_good))
+        detector.tampering, detector._view = tampering, Appearance.of(thumbnail_of(last_good))
         return detector
 
     def update(self, grey: Image, time: float, keyframes: int) -> TamperChange | None:
         """Take a new frame of any size. `keyframes` is how many the stream has had so far."""
         step = 0.0 if self._last_time is None else min(max(time - self._last_time, 0), _MAX_STEP_S)
         self._last_time, self._clock = time, self._clock + step
-        thumbnail = _thumbnail(grey)
+        thumbnail = thumbnail_of(grey)
         picture = Appearance.of(thumbnail)
         cause, similarity = self._compare(picture)
         self.is_good_picture = not cause and similarity >= _GOOD_PICTURE * self._usual_similarity
@@ -156,7 +154,3 @@ class TamperDetector:
         elif self._clock - self._archived_at >= _HOUR_S:
             self._past_views.append(self._view)
             self._archived_at = self._clock
-
-
-def _thumbnail(grey: Image) -> Image:
-    return cast(Image, cv2.resize(grey, SIZE, interpolation=cv2.INTER_AREA))

@@ -12,7 +12,7 @@ import numpy as np
 from sightd.pipeline.tamper.detector import TamperDetector
 from sightd.pipeline.video import read_video
 from tests.benchmarks.harness import table
-from tests.support.tampering import HARMLESS, TAMPERING, dusk
+from tests.support.tampering import HARMLESS, TAMPERING, dusk, with_caption
 
 TUNED_FOLDS = 2
 WIDTH = 320
@@ -71,12 +71,13 @@ class Clip:
 
 
 def simulate(clip, change, name):
-    """A lead-in, the change, and the scene as it was."""
+    """A lead-in, the change, and the scene as it was, all under a caption."""
     alter = change(np.random.default_rng(crc32(f"{name} {change.__name__}".encode())), clip.shape)
     length, interval = (DUSK_S, DUSK_INTERVAL_S) if change is dusk else (CHANGE_S, INTERVAL_S)
 
     def altered(picture, seconds):
-        return alter(picture, seconds - LEAD_IN_S) if 0 <= seconds - LEAD_IN_S < length else picture
+        is_changed = 0 <= seconds - LEAD_IN_S < length
+        return with_caption(alter(picture, seconds - LEAD_IN_S) if is_changed else picture, seconds)
 
     states, _ = watch(clip, LEAD_IN_S + length + AFTER_S, interval, altered)
     is_named = states[:1] == [TAMPERING.get(change)]

@@ -7,6 +7,8 @@ given the seconds since the change began.
 import cv2
 import numpy as np
 
+_NOISE = np.random.default_rng(0).standard_normal(2**21, np.float32)
+
 
 def smooth_field(random, shape, across=4):
     """From 0 to 1."""
@@ -23,8 +25,19 @@ def spot(random, shape, radius):
 
 
 def with_noise(random, picture, sigma):
-    noise = random.standard_normal(picture.shape, np.float32)
-    return (picture + sigma * noise).clip(0, 255).round().astype(np.uint8)
+    start = random.integers(len(_NOISE) - picture.size)
+    noise = _NOISE[start : start + picture.size].reshape(picture.shape)
+    return (picture + np.float32(sigma) * noise).clip(0, 255).round().astype(np.uint8)
+
+
+def with_caption(picture, seconds):
+    """A running clock and a name, as cameras draw them over whatever the lens shows."""
+    captioned, (height, width) = picture.copy(), picture.shape
+    for text, x, y in ((f"2024-08-28 21:18:{int(seconds) % 60:02}", 0.02, 0.08), ("Camera 01", 0.72, 0.93)):
+        cv2.putText(
+            captioned, text, (int(x * width), int(y * height)), cv2.FONT_HERSHEY_SIMPLEX, height / 600, 255
+        )
+    return captioned
 
 
 def moved(picture, x=0.0, y=0.0, degrees=0.0):

@@ -12,7 +12,7 @@ import pytest
 from sightd.pipeline.tamper.detector import ADOPT_AFTER_S, TamperDetector
 from sightd.pipeline.video import read_video
 from tests.support import tampering
-from tests.support.tampering import HARMLESS, TAMPERING, with_noise
+from tests.support.tampering import HARMLESS, TAMPERING, with_caption, with_noise
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +44,7 @@ class Camera:
         changes = []
         for elapsed in range(0, seconds, interval):
             self.time, self.count = self.time + interval, self.count + 1
-            picture = alter(street()[self.count % len(street())], elapsed)
+            picture = with_caption(alter(street()[self.count % len(street())], elapsed), self.time)
             if change := self.detector.update(picture, self.time, self.time // keyframe_interval):
                 changes.append((change.state, elapsed))
         return changes

@@ -79,8 +79,8 @@ class Appearance(NamedTuple):
     def similarity(self, other: "Appearance", shift: tuple[float, float] = (0, 0)) -> Floats:
         """For each cell, the correlation of its edges with the other's, which are moved back by `shift`."""
         edges = np.roll(other.edges, (-round(shift[1]), -round(shift[0])), (1, 2))
-        variances: Floats = _covariance(self.edges, self.edges) * _covariance(edges, edges)
-        return _covariance(self.edges, edges) / np.sqrt(variances + np.float32(1e-8))
+        variances = _covariance(self.edges, self.edges) * _covariance(edges, edges)
+        return np.asarray(_covariance(self.edges, edges) / np.sqrt(variances + 1e-8), np.float32)
 
     def shift_to(self, other: "Appearance") -> tuple[int, int]:
         """The x and y, in pixels of `edges`, by which the other is most likely displaced."""

@@ -86,11 +86,16 @@ def compare(view: Appearance, picture: Appearance, is_strict: bool = False) -> C
         if not is_blurred:
             return Comparison(None, similarity)
         cause: Tampering = "blurred"
-    elif has_moved or not (is_hidden or is_black(picture) or is_blurred):
+    elif has_moved or (_is_a_scene(picture) and not is_hidden and not is_blurred):
         cause = "turned"
     else:
         cause = "covered"
     return Comparison("blinded" if picture.glare >= _MIN_BLINDING_GLARE + view.glare else cause, similarity)
+
+
+def _is_a_scene(picture: Appearance) -> bool:
+    """Noise alone can give a cover a few landmarks."""
+    return is_recognisable(picture) and bool(np.median(picture.coarse) > 2 * _MIN_DETAIL)
 
 
 def _is_blurred(view: Appearance, picture: Appearance, cells: NDArray[np.bool_], limits: _Limits) -> bool:

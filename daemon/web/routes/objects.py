@@ -98,6 +98,8 @@ class SeenObject(BaseModel):
     end_time: float | None
     cut_short: bool
     """Whether the object may have stayed longer than sightd could see."""
+    triggered: bool = False
+    """Whether it came from outside, such as a doorbell, and no model found it."""
     stationary: bool
     zones: list[str]
     dwell: dict[str, float]

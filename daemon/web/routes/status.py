@@ -35,6 +35,7 @@ class CameraStatus(BaseModel):
     reason: str | None
     since: float
     labels: list[str]
+    trigger_labels: list[str]
     learned: bool
     objects: int
     unstable: bool
@@ -93,6 +94,7 @@ async def _describe(camera: Camera, daemon: PageServices) -> CameraStatus:
     shapes = Shapes.of(spec.config)
     more: dict[str, Any] = {
         "id": spec.config.identity.id,
+        "trigger_labels": spec.config.trigger_labels,
         "warnings": spec.warnings,
         "shapes": to_drawn(shapes),
         "shapes_version": shapes_version(shapes, daemon),

@@ -215,3 +215,18 @@ export function hoursField(key, label, hint) {
     hint,
   });
 }
+
+/**
+ * A list of names, typed with commas between them.
+ * @param {string} key
+ * @param {string} label
+ * @param {string} hint
+ */
+export function namesField(key, label, hint) {
+  const input = h("input", { autocomplete: "off" });
+  return new Field(key, label, input, {
+    read: () => input.value.split(",").flatMap((name) => name.trim() || []),
+    write: (names) => Object.assign(input, { value: names?.join(", ") ?? "" }),
+    hint,
+  });
+}

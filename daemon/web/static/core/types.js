@@ -30,6 +30,7 @@
  * @property {string | null} reason
  * @property {number} since When it entered this state.
  * @property {string[]} labels
+ * @property {string[]} trigger_labels
  * @property {boolean} unstable It keeps disconnecting.
  * @property {boolean} learned
  * @property {string[]} warnings
@@ -129,6 +130,7 @@
  * @property {number} start_time
  * @property {number | null} end_time
  * @property {boolean} cut_short sightd stopped while it was in view, so it may have stayed longer.
+ * @property {boolean} triggered It came from outside, such as a doorbell, and no model found it.
  * @property {boolean} stationary
  * @property {string[]} zones
  * @property {Record<string, number>} dwell

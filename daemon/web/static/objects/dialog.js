@@ -159,7 +159,7 @@ function factsOf(object) {
     ["Zones", zones.join(", ")],
     ["Alerts", object.alerts.join(", ")],
     ["Label", object.stationary ? `${object.label}, stationary` : object.label],
-    ["Top score", percent(object.top_score)],
+    object.triggered ? ["Cause", "A trigger"] : ["Top score", percent(object.top_score)],
     ["Id", String(object.id)],
     ["Stored", object.expired ? "Only as a mark; its events have expired" : ""],
   ];

@@ -38,7 +38,7 @@ export class MarkButtons {
     this.#right.ariaPressed = String(markOf(object) === "right");
     this.#wrong.ariaPressed = String(markOf(object) === "wrong");
     this.element.ariaBusy = String(pending.has(object.id));
-    for (const each of [this.#right, this.#wrong]) enable(each, object.snapshot);
+    for (const each of [this.#right, this.#wrong]) enable(each, object.snapshot && !object.triggered);
   }
 
   /**

@@ -1,10 +1,10 @@
 // What a rule can ask for. To offer another key of `[alerts.NAME]` in the editor, add an entry to CONDITIONS.
 
-import { h } from "../core/dom.js";
-import { ChipsField, choiceField, Field, hoursField, numberField, textField } from "../core/fields.js";
+import { ChipsField, choiceField, hoursField, namesField, numberField, textField } from "../core/fields.js";
 import { status } from "../core/status.js";
 import { modesField } from "../modes/field.js";
 
+/** @import { Field } from "../core/fields.js" */
 /** @import { Values } from "../core/form.js" */
 
 /**
@@ -54,7 +54,7 @@ export const CONDITIONS = [
     create: () => new ChipsField("labels", "Object", [], { hint: "Anything, if none is ticked." }),
     section: "what",
     applies: isAboutObjects,
-    options: (rule) => camerasOf(rule).flatMap(({ labels }) => labels),
+    options: (rule) => camerasOf(rule).flatMap((camera) => [...camera.labels, ...camera.trigger_labels]),
   },
   {
     create: () =>
@@ -168,18 +168,4 @@ export function toValues(settings) {
   );
   const others = [settings.offline_minutes && "offline", settings.tamper && "tamper"].filter(Boolean);
   return { ...settings, cause: namesObjects || !others.length ? ["objects", ...others] : others };
-}
-
-/**
- * @param {string} key
- * @param {string} label
- * @param {string} hint
- */
-function namesField(key, label, hint) {
-  const input = h("input", { autocomplete: "off" });
-  return new Field(key, label, input, {
-    read: () => input.value.split(",").flatMap((name) => name.trim() || []),
-    write: (names) => Object.assign(input, { value: names?.join(", ") ?? "" }),
-    hint,
-  });
 }

@@ -5,7 +5,7 @@ import { confirm, confirmIfInUse } from "../core/confirm.js";
 import { backHeading, button, title } from "../core/controls.js";
 import { toast } from "../core/dom.js";
 import { editorView } from "../core/editor-view.js";
-import { choiceField, numberField, textField } from "../core/fields.js";
+import { choiceField, namesField, numberField, textField } from "../core/fields.js";
 import { Form, fieldRow, formSection } from "../core/form.js";
 import { href } from "../core/router.js";
 import { refreshStatus, status } from "../core/status.js";
@@ -52,7 +52,16 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
   const modes = modesField(
     "In any other mode it is disconnected, and records nothing. Always on, if none is ticked.",
   );
-  const form = new Form([name, models, record, minSize, fps, modes, ...connection.fields], "Save", save);
+  const triggers = namesField(
+    "trigger_labels",
+    "Triggers from outside",
+    "Such as doorbell, with commas between them. Rules can name these.",
+  );
+  const form = new Form(
+    [name, models, record, minSize, fps, triggers, modes, ...connection.fields],
+    "Save",
+    save,
+  );
   const forgetPassword = button(
     "Remove the saved password",
     () => form.attempt("Not removed", removePassword),
@@ -126,7 +135,7 @@ export const cameraView = editorView("camera", async (cameraName = "", signal) =
   drawNotes();
   connection.password.element.append(forgetPassword);
   form.element.append(
-    formSection("Camera", name, models, record, fieldRow(minSize, fps), modes),
+    formSection("Camera", name, models, record, fieldRow(minSize, fps), triggers, modes),
     formSection(
       "Connection",
       connection.element,

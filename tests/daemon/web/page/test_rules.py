@@ -132,3 +132,13 @@ def test_each_services_fields_make_a_url_that_means_what_was_typed(visit):
     assert (mail.user, mail.password) == ("me@home.example", password)
     assert (mail.from_addr[1], mail.targets[0][1]) == ("me@home.example", "you+cam@work.example")
     assert (pushover.user_key, pushover.token) == ("u" * 30, "a" * 30)
+
+
+def test_a_trigger_that_a_camera_is_given_can_be_ticked_in_a_rule(site, visit):
+    page = visit(address("camera", camera="shop"))
+    field(page, "Triggers from outside").fill("doorbell, back_door")
+    button(page, "Save").click()
+    expect(page.locator("#toast")).to_contain_text("Saved")
+    page.goto(site.link + address("rule", rule="night"))
+    tick(page, "Object", "doorbell")
+    expect(page.locator(".sentence")).to_have_text("A doorbell on camera shop, 22:00-06:00")

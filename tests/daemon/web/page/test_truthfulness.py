@@ -166,7 +166,7 @@ def test_a_mark_shows_at_once_on_a_slow_link_and_goes_if_it_fails(visit):
 def test_everything_is_readable_on_a_narrow_phone_with_much_wrong(site, visit):
     def break_things(status):
         working, offline = status["cameras"]
-        working.update(record_error="the disk is full", overload="detection is too slow")
+        working.update(record_error="the disk is full", overload="detection is too slow", unstable=True)
         status["cameras"] += [offline | {"name": name} for name in ("garage side entrance north", "yard")]
 
     page = visit("#alerts", NARROW)

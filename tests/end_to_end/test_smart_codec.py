@@ -5,7 +5,7 @@ import signal
 import time
 
 from sightd.daemon.clips.library import ClipLibrary
-from tests.support.clips import assert_plays, pacing, scene, write_clip
+from tests.support.clips import assert_plays, leaving, pacing, scene, write_clip
 from tests.support.receivers import HttpReceiver
 
 G711 = ["-f", "lavfi", "-i", "sine=r=8000", "-af", "arealtime", "-c:v", "copy", "-c:a", "pcm_alaw"]
@@ -16,7 +16,8 @@ FIRST_KEYFRAME_S = 8
 def test_each_visitor_gives_one_alert_with_a_picture_and_a_clip_with_sound(
     tmp_path, rtsp_server, start_daemon, subscribe, cleanup
 ):
-    visitors = [scene()] * 20 + pacing()[:30] + [scene()] * 70 + pacing()[:30] + [scene()] * 300
+    visit = pacing()[20:] + leaving()
+    visitors = [scene()] * 20 + visit + [scene()] * 60 + visit + [scene()] * 310
     video = write_clip(
         tmp_path / "a.mp4",
         [scene()] * 10 * FIRST_KEYFRAME_S + visitors,

@@ -56,6 +56,11 @@ def pacing(size=(320, 240)):
     return [scene(110 + 5 * abs(20 - step), size) for step in range(40)]
 
 
+def leaving():
+    """From the end of `pacing` out of the frame."""
+    return [scene(x) for x in range(210, 298, 8)]
+
+
 def counting(count, first=0, size=(64, 48)):
     """Images of eight bars, which give their number in binary."""
     rows = 255 * np.unpackbits(np.arange(first, first + count, dtype=np.uint8)[:, None], axis=1)

@@ -6,7 +6,7 @@ import pytest
 
 from sightd.daemon.workers.protocol import GetView, View
 from sightd.pipeline import track
-from tests.support.clips import pacing, scene, write_clip
+from tests.support.clips import leaving, pacing, scene, write_clip
 from tests.support.worker_rig import Rig, packets_of
 
 SETTINGS = {"min_size": 80, "lines": {"gate": [[0.5, 0], [0.5, 1]]}}
@@ -14,9 +14,9 @@ SETTINGS = {"min_size": 80, "lines": {"gate": [[0.5, 0], [0.5, 1]]}}
 
 @pytest.fixture(scope="module")
 def visit(tmp_path_factory):
-    """Six still seconds, eight of pacing across the line, and six more."""
+    """Six still seconds, eight of pacing across the line, one of leaving, and more still ones."""
     return write_clip(
-        tmp_path_factory.mktemp("clip") / "a.mp4", [scene()] * 63 + pacing() * 2 + [scene()] * 57
+        tmp_path_factory.mktemp("clip") / "a.mp4", [scene()] * 63 + pacing() * 2 + leaving() + [scene()] * 86
     )
 
 

@@ -139,27 +139,28 @@ def busy_with_extras(bench):
 
 
 def still(bench):
-    clip = still_clip(bench, (1920, 1080), 25)
+    """The saving depends on the keyframes' share of the stream, so there are two ways of encoding."""
     settings = with_network(bench) | {"clips": {}, "min_size": None}
-    compare_idling(bench, "A still 1080p camera at 25 fps, with the network and clips", clip, 1, settings)
+    with site_of(bench, 20) as site:
+        rows = [
+            [name, *site.cost(still_clip(bench, (1920, 1080), 25, kbits), 1, settings)[0]]
+            for name, kbits in (("Constant quality", None), ("A constant 4 Mbit/s", 4000))
+        ]
+    title = "A still 1080p camera at 25 fps, with the network and clips"
+    table(f"{title}, a keyframe each second, {site.seconds} s each", ["Encoding", *COSTS], rows)
 
 
 def substreams(bench):
-    clip = still_clip(bench, (640, 360), 15)
-    compare_idling(
-        bench, "Sixteen still 640x360 cameras at 15 fps, built in", clip, 16, BUILT_IN | {"min_size": None}
-    )
-
-
-def compare_idling(bench, title, clip, number, settings):
     """BENCH_BASELINE may name the checkout of another version, in which `make lint` has made build/links."""
+    clip, settings = still_clip(bench, (640, 360), 15), BUILT_IN | {"min_size": None}
     runs = {"By default": (settings, None)}
     if baseline := os.environ.get("BENCH_BASELINE"):
         runs["The baseline"] = settings, {"PYTHONPATH": str(Path(baseline, "build/links").absolute())}
     else:
         runs["`idle_interval = 0`"] = settings | {"idle_interval": 0}, None
     with site_of(bench, 20) as site:
-        rows = [[name, *site.cost(clip, number, each, env=env)[0]] for name, (each, env) in runs.items()]
+        rows = [[name, *site.cost(clip, 16, each, env=env)[0]] for name, (each, env) in runs.items()]
+    title = "Sixteen still 640x360 cameras at 15 fps, built in"
     table(f"{title}, a keyframe each second, {site.seconds} s each", ["", *COSTS], rows)
 
 
@@ -311,16 +312,20 @@ def config_of(urls, settings):
     )
 
 
-def still_clip(bench, size, rate):
+def still_clip(bench, size, rate, kbits=None):
     """Two seconds of the empty scene of PETS, with sensor noise and a keyframe each second."""
-    path = bench.cache / "still-{}x{}.mp4".format(*size)
+    path = bench.cache / "still-{}x{}{}.mp4".format(*size, f"-{kbits}k" if kbits else "")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         frames = [each.colour() for each in islice(read_video(pets_of(bench)), 0, 400, 20)]
         background, random = cv2.resize(np.median(frames, 0), size), np.random.default_rng(0)
         noisy = (background + random.normal(0, 2, (*size[::-1], 1)) for _ in range(2 * rate))
         images = [each.clip(0, 255).astype(np.uint8) for each in noisy]
-        write_clip(path, images, gop=rate, options=CAMERA_ENCODING, rate=rate)
+        options = CAMERA_ENCODING
+        if kbits:
+            limits = f"bitrate={kbits}:vbv-maxrate={kbits}:vbv-bufsize={kbits}"
+            options = {"preset": "veryfast", "tune": "zerolatency", "x264-params": limits}
+        write_clip(path, images, gop=rate, options=options, rate=rate)
     return path
 
 

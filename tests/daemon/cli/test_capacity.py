@@ -7,7 +7,7 @@ import pytest
 from sightd.daemon.cli.capacity import estimate_capacity
 from sightd.models.errors import SightdError
 
-TEN_SECONDS = {"seconds": 10, "processed": 100, "main": 0.3, "loop": 0.125, "workers": 0.2, "decode": 0.1}
+TEN_SECONDS = {"seconds": 10, "processed": 100, "main": 0.125, "workers": 0.375, "decode": 0.1}
 
 
 def estimate(spent, cores):
@@ -18,11 +18,10 @@ def estimate(spent, cores):
     ("changes", "cores", "cameras", "limit"),
     [
         ({}, 2, 32, "cores"),
-        ({}, 16, 64, "event loop"),
-        ({"motion": 0.125}, 16, 32, "event loop"),
-        ({"loop": 0.01}, 64, 256, "cameras"),
+        ({}, 16, 64, "main process"),
+        ({"main": 0.01}, 64, 256, "cameras"),
         ({"processed": 50, "skipped": 50}, 2, 32, "cores"),
-        ({"processed": 25, "dropped": 75}, 2, 14, "cores"),
+        ({"processed": 25, "dropped": 75}, 2, 9, "cores"),
     ],
 )
 def test_the_scarcest_resource_sets_the_answer(changes, cores, cameras, limit):

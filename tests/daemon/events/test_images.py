@@ -42,7 +42,7 @@ def test_review_gets_the_best_scene_and_sinks_the_one_at_the_zone_or_line(runnin
         (BLUE, {"zones": ["drive"], "crossed": [("gate", "in")]}),
     ):
         running.emit("update", object_id, colour=colour, is_best=False, **change)
-        running.emit("update", object_id, colour=RED, is_best=False, zones=["drive"], stationary=True)
+        running.emit("update", object_id, colour=RED, is_best=False, zones=["drive"], approaching=True)
         running.settle()
         assert colour_in_box(context.scene(object_id).jpeg) == colour
     best = running.bus.objects.scene(object_id)

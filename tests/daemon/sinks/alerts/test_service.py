@@ -322,7 +322,7 @@ def test_a_run_without_the_config_loses_no_alert_and_arms_no_rule(start_alerts, 
 def test_an_alert_whose_image_is_damaged_is_sent_without_it(start_alerts, receiver, monkeypatch):
     monkeypatch.setattr("sightd.daemon.events.snapshots.encode_scene", lambda image: bytes(100))
     bus = start_alerts(porch={"webhook": receiver.url})
-    bus.controls["door"].frame = None
+    bus.controls["door"].view_from_thread = lambda width: None
     bus.visit()
     assert receiver.wait_for(1)[0].json["snapshot"] is None
     assert bus.errors("sink") == 0

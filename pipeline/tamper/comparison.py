@@ -86,7 +86,7 @@ def compare(view: Appearance, picture: Appearance, is_strict: bool = False) -> C
         if not is_blurred:
             return Comparison(None, similarity)
         cause: Tampering = "blurred"
-    elif has_moved or (_is_a_scene(picture) and not is_hidden and not is_blurred):
+    elif _is_a_scene(picture) and not is_hidden and (has_moved or not is_blurred):
         cause = "turned"
     else:
         cause = "covered"

@@ -107,7 +107,7 @@ class StreamDecoder:
             self._open(packet)
         elif header.number > self._previous_packet + 1:  # the daemon has skipped to a keyframe
             self._decoder.flush()
-            self._keyframe_time = None
+            self._keyframe_time, self._last_picture_at = None, header.time
         if header.number != self._previous_packet + 1:
             self._number = header.number - 1
         self._previous_packet = header.number

@@ -104,6 +104,17 @@ def test_a_keyframe_that_is_overdue_ends_idling(tmp_path):
     assert decoder.keyframe_interval == pytest.approx(2.9)
 
 
+def test_a_skip_of_minutes_is_not_taken_for_video_that_cannot_be_decoded(tmp_path):
+    packets = packets_of(clip(tmp_path, *ENCODINGS["h264 with B-frames"]))
+    later = [
+        each._replace(header=header._replace(time=header.time + 100, arrived_at=header.arrived_at + 100))
+        for each in packets[50:]
+        for header in [each.header]
+    ]
+    frames, _ = play(packets[:15] + later, idle_interval=0)
+    assert numbers(frames)[-30:] == list(range(1050, 1080))
+
+
 def damaged(times, corrupt=()):
     detector = CorruptionDetector()
     return [n for n in times if detector.check(n / 10, keyframe=n % 20 == 0, corrupt=n in corrupt)]

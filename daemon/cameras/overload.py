@@ -13,7 +13,7 @@ LOG_INTERVAL_S = 600
 
 NO_WORKER = "no worker is ready, so nothing is detected"
 DROPPING = "detection cannot keep up, so only some frames are searched"
-SKIPPING = "its worker cannot keep up with the video, so parts of it are skipped"
+SKIPPING = "detection has fallen behind, so parts of the video are skipped"
 
 
 class OverloadStatus:

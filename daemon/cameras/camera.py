@@ -43,6 +43,7 @@ log = logging.getLogger(__name__)
 FIRST_RESTART_S, MAX_RESTART_S = 1.0, 60.0
 FIRST_QUARANTINE_S, MAX_QUARANTINE_S = 60.0, 3600.0
 """For video that crashes a worker again. After twice the longest without a crash, the count starts anew."""
+MAX_REPLACEMENT_S = 120.0
 MAX_DRAIN_S = 2.0
 MAX_FILE_DRAIN_S = 30.0
 MAX_WITHOUT_WORKER_S = 15.0
@@ -111,7 +112,9 @@ class Camera:
                 await self._interrupted.wait()
                 if time.monotonic() - started_at > MAX_RESTART_S:
                     delay = FIRST_RESTART_S
-                await asyncio.sleep(max(delay, self._crashed_at + self._quarantine_s - time.monotonic()))
+                if self._crashed_at > started_at:
+                    await self._wait_after_crash(pool)
+                await asyncio.sleep(delay)
                 delay = min(2 * delay, MAX_RESTART_S)
         finally:
             pool.remove(self._feed)
@@ -281,6 +284,12 @@ class Camera:
             self._log_sizes()
         if not self.spec.config.aspect and video.likely_aspect and self._is_first_time(video.likely_aspect):
             log.warning("%s: %s", self.name, aspect_advice(video.likely_aspect))
+
+    async def _wait_after_crash(self, pool: WorkerPool) -> None:
+        """Until the worker has been replaced, or a second crash would leave other cameras without any."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(pool.until_ready(len(pool.ready()) + 1), MAX_REPLACEMENT_S)
+        await asyncio.sleep(self._crashed_at + self._quarantine_s - time.monotonic())
 
     def _apply_pause(self) -> None:
         reason = self._switched_off or ("paused" if self.is_paused else None)

@@ -64,9 +64,13 @@ def test_objects_and_counts_outlast_workers_that_are_killed_stopped_or_crashed(
     wait_for_crossing()
     daemon.config.write_text(config)
     call(daemon.state_dir, "reload", timeout=120)
-    daemon.wait_for_output("poison: offline: its video crashed a worker again; it is left alone for 1 min")
-    wait_for_crossing()
+    daemon.wait_for_output(
+        "poison: offline: its video crashed a worker again; it is left alone for 1 min", 150
+    )
     assert daemon.output.count("was killed by signal 11") == 2
+    assert daemon.metric("sightd_workers") >= 1
+    subscriber.drain()
+    subscriber.wait_for(type="update")
 
     events = [
         json.loads(line) for line in daemon.ask("events", "--camera", "door", "--json").stdout.splitlines()

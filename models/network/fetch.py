@@ -103,7 +103,7 @@ async def _receive(url: str, on_progress: OnProgress | None) -> bytes:
     timeout = aiohttp.ClientTimeout(connect=TIMEOUT_S, sock_read=TIMEOUT_S)
     async with (
         aiohttp.ClientSession(timeout=timeout, trust_env=True, raise_for_status=True) as session,
-        session.get(url, headers={"Accept-Encoding": "identity"}) as response,
+        session.get(url, headers={"Accept-Encoding": "identity"}, middlewares=[_without_login]) as response,
     ):
         total = response.content_length
         if (total or 0) > MAX_DOWNLOAD_BYTES:
@@ -115,6 +115,14 @@ async def _receive(url: str, on_progress: OnProgress | None) -> bytes:
             if on_progress:
                 on_progress(len(data), total)
     return bytes(data)
+
+
+async def _without_login(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """With `trust_env`, aiohttp would also send the default login of ~/.netrc."""
+    request.headers.popall("Authorization", None)
+    return await send(request)
 
 
 def _reason(error: Exception) -> str:

@@ -26,7 +26,7 @@ NANO = FILES["yolox-nano"]
 class DownloadHandler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
-        behaviour = self.path[1:]
+        behaviour = "absent" if "Authorization" in self.headers else self.path[1:]
         if behaviour in ("redirect", "loop"):
             self.reply(302, Location="/yolox-nano" if behaviour == "redirect" else "/loop")
         elif behaviour in FILES:
@@ -90,6 +90,13 @@ def test_a_fetch_follows_redirects_and_is_used_from_then_on(server, folder):
     assert json.loads(invoke("models", "list", "--json").stdout)[-1]["name"] == "yolox-nano"
     assert "80 classes" in invoke("models", "list").stdout
     assert "bicycle, car" in invoke("models", "show", "yolox-nano").stdout
+
+
+def test_no_login_from_netrc_is_sent(server, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login me password hush")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    server.route("yolox-nano", "redirect")
+    assert fetch.fetch().read_bytes() == NANO
 
 
 def test_progress_is_reported():

@@ -21,7 +21,10 @@ CLEAR_AFTER_S = 5.0
 ADOPT_AFTER_S = 900.0
 """A camera that stays turned for this long was probably aimed anew, and is guarded again from there."""
 
-_DOUBT_ENDS_AFTER_S = 2.5
+_DOUBT_ENDS_AFTER_S, _DOUBT_ENDS_AFTER_TOTAL_S = 2.5, 8.0
+"""Of good pictures in a row, or in all: a view that keeps coming back is not lost."""
+_WARM_UP_S = 4.0
+"""In one picture, what moves can't be told from what stays."""
 _MAX_STEP_S = 10.0
 """A longer time between pictures is an outage, and doesn't count in full."""
 _LEARNING_TIME_S = 60.0
@@ -60,7 +63,7 @@ class TamperDetector:
         self._freezing = FreezeDetector()
         self._causes: Counter[Tampering] = Counter()
         self._doubt_since: float | None = None
-        self._good_s = self._turned_s = self._black_s = 0.0
+        self._good_s = self._good_in_doubt_s = self._turned_s = self._black_s = 0.0
 
     @classmethod
     def resume(cls, tampering: Tampering, last_good: Image) -> "TamperDetector":
@@ -88,7 +91,8 @@ class TamperDetector:
         return self._on_bad(cause, picture, step) if cause else self._on_good(picture, similarity, step)
 
     def _compare(self, picture: Appearance) -> Comparison:
-        if self._view is None or not is_recognisable(self._view):
+        is_warming_up = self._learned_s < _WARM_UP_S and not self.tampering
+        if self._view is None or is_warming_up or not is_recognisable(self._view):
             return Comparison(None, 1)
         comparison = compare(self._view, picture, is_strict=bool(self.tampering))
         if comparison.tampering is None:
@@ -131,7 +135,9 @@ class TamperDetector:
             return self._clear(TamperChange("clear", self._good_s)) if self._good_s >= CLEAR_AFTER_S else None
         if self._doubt_since is None:
             self._learn(picture, similarity, step)
-        elif self._good_s >= _DOUBT_ENDS_AFTER_S:
+            return None
+        self._good_in_doubt_s += step
+        if self._good_s >= _DOUBT_ENDS_AFTER_S or self._good_in_doubt_s >= _DOUBT_ENDS_AFTER_TOTAL_S:
             self._clear(None)
         return None
 
@@ -139,7 +145,7 @@ class TamperDetector:
         if self._black_s >= _HOUR_S:  # It was probably a night with no lamp and no infrared.
             self._dark_is_normal_until = self._clock + _DARKNESS_IS_NORMAL_FOR_S
         self.tampering = self._doubt_since = None
-        self._turned_s = self._black_s = 0.0
+        self._good_in_doubt_s = self._turned_s = self._black_s = 0.0
         self._causes.clear()
         return change
 

@@ -74,6 +74,11 @@ def test_short_covers_do_not_add_up_and_a_glimpse_does_not_end_a_long_one():
     assert camera.show(3) + camera.show(40, cover) == []
 
 
+def test_a_view_that_keeps_coming_back_is_not_lost():
+    camera, turned = Camera(), simulated(tampering.twist)
+    assert camera.show(60, lambda picture, seconds: turned(picture, 0) if seconds % 3 else picture) == []
+
+
 def test_an_outage_does_not_count_as_time_covered():
     camera, cover = Camera(), simulated(tampering.black_cover)
     camera.show(5, cover)

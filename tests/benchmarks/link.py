@@ -5,32 +5,26 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from socketserver import ThreadingTCPServer
 
 CHUNK_BYTES = 2000
 
 
-class Link:
+class Link(ThreadingTCPServer):
     """It listens on `port`, and connects to the port `target`. At 0 `bytes_per_s` it is as if unplugged."""
 
-    def __init__(self, target):
-        self.target, self.bytes_per_s = target, math.inf
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.port = self._listener.getsockname()[1]
+    daemon_threads = True
 
-    def __enter__(self):
-        threading.Thread(target=self._accept, daemon=True).start()
-        return self
+    def __init__(self, target):
+        super().__init__(("127.0.0.1", 0), None)
+        self.target, self.port, self.bytes_per_s = target, self.server_address[1], math.inf
+        threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def __exit__(self, *_):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
+        self.shutdown()
+        self.server_close()
 
-    def _accept(self):
-        with suppress(OSError):
-            while near := self._listener.accept()[0]:
-                threading.Thread(target=self._relay, args=[near], daemon=True).start()
-
-    def _relay(self, near):
+    def finish_request(self, near, _):
         with suppress(OSError), near, socket.create_connection(("127.0.0.1", self.target)) as far:
             threading.Thread(target=self._copy, args=[far, near], daemon=True).start()
             self._copy(near, far)

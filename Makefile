@@ -8,7 +8,7 @@ READY := .venv/.synced
 NODE_MODULES := node_modules/.package-lock.json
 SCENES := scenes from Houses (Ahmed and Moustafa), SUN, 15 Scenes and Soderberg's collection
 
-.PHONY: setup demo test lint lint-page check-wheel check-container accuracy bench papers soak person person-upper face eye
+.PHONY: setup demo test lint lint-page check-wheel check-container accuracy bench papers soak tracker person person-upper face eye
 
 setup: $(READY)
 
@@ -44,6 +44,9 @@ bench: $(READY) build/peers/.ready
 
 papers: $(READY)
 	$(BIN)/python -m tests.benchmarks.papers $(SHARED) $(PAPERS_ARGS)
+
+tracker: $(READY)
+	$(BIN)/python -m recipes.tracker $(SHARED)
 
 person: $(READY)
 	$(BIN)/sightd train $(SHARED)/data/inria/train --backgrounds $(SHARED)/data/backgrounds \

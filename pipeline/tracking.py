@@ -17,6 +17,7 @@ from sightd.pipeline.detections import Detections, SearchStats
 from sightd.pipeline.recognition.recogniser import Recogniser
 from sightd.pipeline.stream.scene import Scene
 from sightd.pipeline.stream.settings import SceneSettings
+from sightd.pipeline.stream.tracking.existence import Weights
 from sightd.pipeline.stream.types import FrameResult, ObjectChange, ObjectState, SearchPlan
 from sightd.pipeline.video import Frame, read_video
 from sightd.pipeline.video_settings import FrameRateLimit, VideoSettings
@@ -53,8 +54,9 @@ class FrameTracker:
         settings: SceneSettings,
         recogniser: Recogniser | None = None,
         ids: Iterator[int] | None = None,
+        weights: Weights | None = None,
     ) -> None:
-        self.scene = Scene(models, settings, recogniser, ids)
+        self.scene = Scene(models, settings, recogniser, ids, weights)
         self._detector = Detector(models, settings.min_size, threshold=0)
 
     def reconfigure(

@@ -42,7 +42,8 @@ class SavedTrack(msgspec.Struct):
         box_filter = BoxFilter((x1, y1, x2, y2))
         box_filter.state[:], box_filter.covariance[:] = self.state, self.covariance
         track = Track(box_filter, self.history, self.is_rigid)
-        track.id, track.probability, track.time = self.record and self.record.id, self.probability, time
+        track.id = self.record.id if self.record else None
+        track.probability, track.time = self.probability, time
         return track
 
 

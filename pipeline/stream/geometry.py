@@ -1,8 +1,6 @@
 """Geometry of single boxes as tuples, which for the few that a camera tracks are faster than arrays."""
 
 import math
-from collections.abc import Sequence
-from itertools import combinations
 
 Box = tuple[float, float, float, float]
 """x1, y1, x2, y2."""
@@ -43,16 +41,6 @@ def intersection_over_min(a: Box, b: Box) -> float:
     return intersection(a, b) / min(area(a), area(b))
 
 
-def occlusion(boxes: Sequence[Box]) -> list[float]:
-    """For each box, the sum of the fractions of it that the others cover."""
-    covered = [0.0] * len(boxes)
-    for (i, a), (j, b) in combinations(enumerate(boxes), 2):
-        if shared := intersection(a, b):
-            covered[i] += shared / area(a)
-            covered[j] += shared / area(b)
-    return covered
-
-
 def displacement(a: Box, b: Box) -> float:
     """The larger of the centre's shift and half the change in height, in box heights."""
     height_a, height_b = a[3] - a[1], b[3] - b[1]
@@ -81,12 +69,6 @@ def clipped(box: Box, width: int, height: int) -> Box | None:
     """The part of a box that is in the frame, if that is at least a pixel each way."""
     x1, y1, x2, y2 = max(box[0], 0.0), max(box[1], 0.0), min(box[2], float(width)), min(box[3], float(height))
     return (x1, y1, x2, y2) if min(x2 - x1, y2 - y1) >= 1 else None
-
-
-def interpolated(a: Box, b: Box, weight: float) -> Box:
-    """`a` at a weight of 0, and `b` at 1."""
-    x1, y1, x2, y2 = (start + weight * (end - start) for start, end in zip(a, b, strict=True))
-    return x1, y1, x2, y2
 
 
 def translated(box: Box, dx: float, dy: float) -> Box:

@@ -26,6 +26,11 @@ def class_of(label: str) -> str:
     return _CLASS_BY_LABEL.get(label, label)
 
 
+def is_exclusive(label: str) -> bool:
+    """Whether what a network takes for this is not also something else. A chair can hold a person."""
+    return class_of(label) in ("animal", "vehicle", "person")
+
+
 def traits_of(label: str) -> LabelTraits:
     label = label.casefold()
     return LabelTraits(is_pedestrian=label in PEDESTRIANS, stands_on_ground=not _FACE_PARTS.search(label))

@@ -67,33 +67,37 @@ class FilterParams:
 class ExistenceParams:
     start_probability: float = 0.5
     """At which a track becomes an object: when it is more likely right than not."""
-    person_start_probability: float = 0.65
+    person_start_probability: float = 0.75
     """The same for a person, since a false one costs an alert."""
-    cascade_start_probability: float = 0.8
-    """The same without a network, whose false tracks are many, and each one a chance of a false alert."""
+    cascade_start_probability: float = 0.65
+    """The same without a network. Few tracks then get surer, so more would miss many and stop few."""
+    network_views: int = 2
+    """In a row over the threshold, before a person is an object. A second crop is a fresh opinion."""
+    cascade_views: int = 4
+    """The same without a network. They come a frame apart, so each adds less."""
     show_probability: float = 0.3
-    """At which an object's box is reported. Half the F1 score is the best cut for a calibrated score."""
+    """At which an object's box is reported. A calibrated score is best cut near half the F1."""
     end_probability: float = 0.15
     """An object ends when it has been under this for `max_missing_s`."""
     min_probability: float = 0.01
     """A tentative track under this is not worth its cost."""
-    min_age_s: float = 0.15
-    """Before a track can become an object, so that it has been detected on separate frames."""
+    max_gap_s: float = 0.15
+    """The longest gap between two detections that counts as none."""
     max_missing_s: float = 3.0
     """How long an id is kept for an object that may be hidden. Beyond it, a prediction is too vague."""
-    max_undetected_s: float = 60
+    max_undetected_s: float = 30
     """Active seconds for which an object lasts without any detection."""
     novelty_s: float = 0.5
-    """Active seconds after which a detector's view of a track is new evidence."""
-    still_activity: float = 0.1
+    """Active seconds after which a view of a track is new evidence. After twice that it is stale."""
+    still_activity: float = 0.03
     """Active seconds per second while nothing changes: light and noise still do."""
-    memory_views: float = 6
+    memory_views: float = 5
     """The number of new views over which a detector's scores are averaged."""
     duplicate_iou: float = 0.5
     """Detections of one class that overlap by more are of one object, as in non-maximum suppression."""
     same_object_distance: float = 0.6
     """Box heights from a missing object within which a new track continues it: one stride."""
-    motion_travel: float = 0.7
+    motion_travel: float = 0.9
     """Sizes that a blob must travel to be an object of the `motion` model. Clutter raises it."""
     min_vote_fraction: float = 0.25
     """Of the network's votes. With less for the labels that were asked for, a cat is not a `dog`."""
@@ -102,7 +106,7 @@ class ExistenceParams:
 @dataclass(frozen=True, slots=True)
 class ReportParams:
     stationary_after_s: float = 2.0
-    """Longer than the pause in a walk."""
+    """Longer than the pause in a walk. A whole scene is still after the same time."""
     rest_distance: float = 0.25
     """Sizes that an object at rest may shift, since boxes jitter."""
     max_time_to_contact_s: float = 8
@@ -120,17 +124,15 @@ class SearchParams:
     foreground_rate: float = 450
     """Object areas of foreground that a cascade searches per second: about 3 ms."""
     secondary_rate: float = 0.15
-    """The fraction of that for a cascade that is finding nothing, or that a network precedes."""
+    """The fraction of that in places that have yielded nothing, and wherever a network looks too."""
     tile_side: float = 4
     """Object heights. The whole frame is scanned in such tiles, so that no frame is slow."""
     scan_period_s: float = 15
     """Of the whole frame, for objects that arrived too slowly to be foreground."""
     moving_camera_interval_s: float = 0.28
     """Between searches of the whole frame while the camera moves, and there is no foreground to go by."""
-    idle_after_s: float = 2.0
-    """Without motion or an active track. Then only one frame in `idle_interval_s` is read."""
     idle_interval_s: float = 0.28
-    """Short enough that a walker is noticed within a step."""
+    """Between the frames that are read of a still scene. A walker is noticed within a step."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,16 +145,14 @@ class NetworkParams:
     """Input pixels per frame pixel. Scores fall on a blurrier enlargement."""
     context: float = 20
     """Frame pixels around an object. Small objects are recognised by their surroundings."""
-    inputs_per_core_s: float = 8
+    inputs_per_core_s: float = 9
     """Full inputs per second that a `network_budget` of 1 allows."""
     burst_s: float = 10
     """Unused budget is saved for new activity, up to this many seconds' worth."""
-    price: float = 1.3
+    price: float = 1.1
     """The least gain per full input. It rises as the savings run out."""
     motion_gain: float = 1.2
     """Of viewing motion that no track explains, in a place where that always finds something."""
-    stale_after_s: float = 1.0
-    """Active seconds after which a view has its full gain again. Optical flow holds about this long."""
     yield_memory_s: float = 120
     """The time constant with which a place's fruitless views are forgotten."""
 

@@ -16,11 +16,12 @@ from sightd.pipeline.stream.checkpoint import Checkpoint, SavedTrack
 from sightd.pipeline.stream.false_positives import FalsePositive, FalsePositiveFilter
 from sightd.pipeline.stream.geometry import intersection_over_min
 from sightd.pipeline.stream.motion.background import BackgroundModel, cell_size
-from sightd.pipeline.stream.params import EXISTENCE, SEARCH
+from sightd.pipeline.stream.params import EXISTENCE, REPORT, SEARCH
 from sightd.pipeline.stream.scheduling.scheduler import Scheduler
 from sightd.pipeline.stream.settings import SceneSettings
 from sightd.pipeline.stream.tracking import sources
 from sightd.pipeline.stream.tracking.existence import Weights, shipped_weights
+from sightd.pipeline.stream.tracking.measurements import Search
 from sightd.pipeline.stream.tracking.object_class import group_by_class
 from sightd.pipeline.stream.tracking.objects import TrackedObject
 from sightd.pipeline.stream.tracking.reporter import Reporter
@@ -97,7 +98,7 @@ class Scene:
     @property
     def is_still(self) -> bool:
         """Nothing has moved lately and no object is about to end, so an occasional frame will do."""
-        return self._has_background and self._time - self._moved_at > SEARCH.idle_after_s
+        return self._has_background and self._time - self._moved_at > REPORT.stationary_after_s
 
     def has_changed(self, luma: Image) -> bool:
         """Whether a frame differs from the last that was planned by enough to hold a new object."""
@@ -160,7 +161,7 @@ class Scene:
             for tracker in self.trackers:
                 searches = list(sources.searches(tracker.object_class, view, plan, found))
                 if tracker.kind == "motion":
-                    searches.append(sources.blob_search(view, self._min_height, self._claim_motion(tracker)))
+                    searches.append(self._search_blobs(tracker, view))
                 if searches or tracker.tracks:
                     rejected += [(tracker, track) for track in tracker.update(plan, searches)]
         tracks = [(tracker, track) for tracker in self.trackers for track in tracker.tracks] + rejected
@@ -264,8 +265,8 @@ class Scene:
                 track.transform(0, 0, view.width / old.width, view.height / old.height)
             track.resume(self._time, background)
 
-    def _claim_motion(self, motion: Tracker) -> Boxes:
-        """End the tracks of `motion` that rest or that are another model's objects. Returns those objects."""
+    def _search_blobs(self, motion: Tracker, view: CameraView) -> Search:
+        """The `motion` model's measurements. Its tracks end at rest, or as another model's objects."""
         others = [track for track in self._all_tracks() if track.is_object and track not in motion.tracks]
         motion.tracks[:] = [
             track
@@ -273,7 +274,8 @@ class Scene:
             if track.rest_s <= MOTION_MAX_REST_S
             and all(intersection_over_min(track.box, other.box) < EXISTENCE.duplicate_iou for other in others)
         ]
-        return boxes_of(others, padding=0.3)
+        objects = [track.box for track in motion.tracks if track.is_object]
+        return sources.blob_search(view, self._min_height, boxes_of(others, padding=0.3), objects)
 
     def _cell_size(self, shape: tuple[int, ...], source_scale: tuple[float, float]) -> int:
         models = [model for model in self._models if model.role in ("object", "network") and model.labels]

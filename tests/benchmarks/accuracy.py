@@ -15,18 +15,21 @@ from tests.benchmarks import scenes
 from tests.benchmarks.harness import Bench, Task, count_objects, detect
 
 TOLERANCE = 0.005
-"""CPUs round differently, which can turn a detection or two."""
+"""CPUs round differently, which can turn a detection or two. The camera scenes have their standard errors."""
 LOWER_IS_BETTER = {"miss_rate", "false_people", "objects_in_loops", "first_object_s"}
 EXACT = {"objects", "crossings"}
 
 
 def measure(bench, case):
-    """The figures that a case of accuracy.toml commits to."""
+    """The figures that a case of accuracy.toml commits to, and the tolerances of any that have one."""
+    network = bench.shared / "peers" / case["network"] if "network" in case else "none"
+    if case["source"] == "cameras":
+        lines = scenes.cross_validate(bench, None if network == "none" else network)
+        return scenes.score(bench, lines), scenes.standard_errors(bench, lines)
     sources = sorted(path for pattern in case["source"].split() for path in bench.data.glob(pattern))
     source = sources[0]
     truth = source / "labels.json" if source.is_dir() else source.with_suffix(".gt.txt")
     task = Task(source, truth, case.get("min_size"), case.get("shape", "person"), case.get("frames"))
-    network = bench.shared / "peers" / case["network"] if "network" in case else "none"
     models = [word for model in case["model"].split() for word in ("--model", model)]
     lines = cache(partial(detect, task, *models, "--network", network))
 
@@ -36,8 +39,6 @@ def measure(bench, case):
                 return count_objects(lines())
             case "idf1":
                 return bench.score(task, lines())[name]
-            case "person_f1" | "noticed" | "vehicle_f1" | "false_people":
-                return scenes.score(bench, lines())[name]
             case "crossings":
                 return scenes.crossings(source, network)
             case "first_object_s":
@@ -47,17 +48,17 @@ def measure(bench, case):
             case _:
                 return bench.score(task, lines("--threshold", 0))[name]
 
-    return {name: figure(name) for name in case["figures"]}
+    return {name: figure(name) for name in case["figures"]}, {}
 
 
 def measure_in(shared, scratch, case):
     return measure(Bench(shared, scratch), case)
 
 
-def is_worse(name, value, committed):
+def is_worse(name, value, committed, tolerance):
     if name in EXACT:
         return value != committed
-    return (value - committed) * (1 if name in LOWER_IS_BETTER else -1) > TOLERANCE + 1e-9
+    return (value - committed) * (1 if name in LOWER_IS_BETTER else -1) > tolerance + 1e-9
 
 
 def main():
@@ -67,10 +68,11 @@ def main():
     shared, failures = parser.parse_args().shared.resolve(), 0
     with TemporaryDirectory() as scratch, ProcessPoolExecutor(2) as pool:
         results = pool.map(partial(measure_in, shared, Path(scratch)), cases)
-        for case, figures in zip(cases, results, strict=True):
+        for case, (figures, tolerances) in zip(cases, results, strict=True):
             subject = f"{case['model']} ({case.get('network', 'built in')}) on {case['source']}"
             for name, committed in case["figures"].items():
-                failures += (worse := is_worse(name, figures[name], committed))
+                tolerance = tolerances.get(name, TOLERANCE)
+                failures += (worse := is_worse(name, figures[name], committed, tolerance))
                 print(
                     f"{'WORSE' if worse else 'ok':6}{subject}: {name} {figures[name]}, committed {committed}"
                 )

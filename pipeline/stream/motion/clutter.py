@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from sightd.pipeline.detections import Boxes
 from sightd.pipeline.stream.geometry import Box, centre, scaled
 from sightd.pipeline.stream.motion.background import BackgroundModel
 from sightd.pipeline.stream.params import BACKGROUND
@@ -20,8 +21,6 @@ class ClutterMap:
         self._width, self._height = width, height
         self._seconds = np.zeros((_SIDE, _SIDE), np.float32)
         self._updated_at = -math.inf
-        self.peak_s = 0.0
-        """The most in any cell that has foreground now."""
 
     def is_due(self, time: float) -> bool:
         return time - self._updated_at > BACKGROUND.motion_check_interval_s
@@ -30,14 +29,12 @@ class ClutterMap:
         """`objects` are the boxes of moving objects, which clear the places that they pass."""
         elapsed, self._updated_at = time - self._updated_at, time
         self._seconds *= math.exp(-elapsed / BACKGROUND.clutter_memory_s)
-        self.peak_s = 0
         if background.foreground_cells:
             coverage = cv2.resize(
                 background.foreground * np.uint8(255), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA
             )
             is_moving = cv2.dilate((coverage > 10).astype(np.uint8), np.ones((3, 3), np.uint8))
             self._seconds += min(elapsed, 1) * is_moving
-            self.peak_s = cv2.mean(self._seconds, is_moving)[0]
         for box in objects:
             self._seconds[self.cells(box, margin=1)] /= 2
 
@@ -48,6 +45,12 @@ class ClutterMap:
     def seconds_at(self, box: Box) -> float:
         seconds = self._seconds[self.cells(box)]
         return cv2.mean(seconds)[0] if seconds.size else 0
+
+    def boxes_over(self, seconds: float) -> Boxes:
+        """The cells that have more than this."""
+        rows, columns = np.nonzero(self._seconds > seconds)
+        corners = np.stack([columns, rows, columns + 1, rows + 1], axis=1)
+        return (corners * np.array([self._width, self._height] * 2) / _SIDE).astype(np.float32)
 
     def centre_cell(self, box: Box) -> tuple[int, int]:
         """Of a box inside the frame."""

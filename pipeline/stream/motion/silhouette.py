@@ -61,7 +61,7 @@ def describe(
     for y in range(top, bottom if inside else top, 2):
         for x in range(max(left, 1), right - 2):
             if foreground[y, x] != foreground[y, x + 1]:
-                now += abs(np.float32(image[y, x - 1]) - np.float32(image[y, x + 2]))
+                now += float(abs(np.float32(image[y, x - 1]) - np.float32(image[y, x + 2])))
                 before += abs(mean[y, x - 1] - mean[y, x + 2])
     return (
         inside / max(area, 1),

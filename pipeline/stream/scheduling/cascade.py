@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from sightd.models.model import DEFAULT_MIN_SIZE_FRACTION, Model
 from sightd.pipeline.detections import whole_frame
 from sightd.pipeline.stream.geometry import Region, centre
@@ -39,18 +41,17 @@ class CascadeScheduler:
             )
         self._scale_prior = ScalePrior(self._min_moving_height, view.height)
         self._tile_scan = TileScan(view.background, self._min_height, model.aspect, time)
-        self._full_frame_at = self._all_scales_at = self._proposed_at = self._prior_sampled_at = -math.inf
-        self._last_cost = 0.0
+        self._full_frame_at = self._all_scales_at = self._prior_sampled_at = -math.inf
+        self._due_at = self._whole_due_at = -math.inf
 
     def regions(self, time: float, tracks: Sequence[Track], others: Sequence[Track]) -> list[Region]:
         """`tracks` are those of its class. The foreground in the `others` needs no search either."""
         view = self._view
         followed = [each for each in tracks if each.is_object and each.evidence(self._source).last]
-        is_secondary = self._has_network and not followed
         if not view.settings.motion or not view.background.is_settled:
             self._scale_prior.reset()
             interval_s = SEARCH.moving_camera_interval_s * (
-                4 if is_secondary or self._source == "part" else 1
+                4 if self._has_network or self._source == "part" else 1
             )
             if not view.settings.motion or time - self._full_frame_at >= interval_s:
                 return self._full_frame(time)
@@ -58,13 +59,7 @@ class CascadeScheduler:
         if view.background.is_settled:
             self._learn_scales(time, followed)
             regions += self._tile_scan.next_regions(time)
-            rate = SEARCH.foreground_rate
-            if is_secondary or (not followed and view.clutter.peak_s > _FRUITLESS_S):
-                rate *= SEARCH.secondary_rate
-            if time - self._proposed_at > min(
-                max(self._last_cost, _MIN_COST) / rate, EXISTENCE.max_missing_s
-            ):
-                regions += self._foreground(time, [*tracks, *others])
+            regions += self._foreground(time, [*tracks, *others])
         return regions
 
     def _is_due(self, track: Track) -> bool:
@@ -73,8 +68,9 @@ class CascadeScheduler:
         is_part = self._source == "part"
         if is_part and history.cascade.last > -CASCADE_FLOOR / 2:
             return False
-        is_promising = not track.is_object and track.probability > EXISTENCE.end_probability
-        if is_promising and 0 < evidence.hits < 3 and not evidence.misses:
+        is_starting = not self._has_network and 0 < history.supporting_views < EXISTENCE.cascade_views
+        is_promising = track.probability > EXISTENCE.end_probability and evidence.hits < 3
+        if not track.is_object and evidence.last and (is_starting or is_promising):
             return True
         doublings = min(evidence.misses + 2 * (not evidence.hits) + is_part, 4)
         doublings += (not track.overlaps.nearness) + track.is_stationary
@@ -89,22 +85,30 @@ class CascadeScheduler:
         return x - dx, y - dy, x + dx, y + dy, height / ratio, height * ratio
 
     def _foreground(self, time: float, tracks: Sequence[Track]) -> list[Region]:
+        """All of it at the secondary rate and, without a network, all but clutter at the full rate."""
         background = self._view.background
-        if (
-            background.foreground_cells
-            < 0.2 * self._aspect * (self._min_moving_height / background.cell) ** 2
-        ):
+        is_whole = time > self._whole_due_at
+        if not is_whole and (self._has_network or time <= self._due_at):
             return []
-        self._proposed_at, bands = time, self._scale_prior.likely_bands
+        least_cells = 0.2 * self._aspect * (self._min_moving_height / background.cell) ** 2
+        if background.foreground_cells < least_cells:
+            return []
+        bands = self._scale_prior.likely_bands
         if time - self._all_scales_at > SEARCH.scan_period_s / 10:
             self._all_scales_at, bands = time, self._scale_prior.all_bands
         explained = boxes_of((track for track in tracks if track.explains_motion), padding=0)
+        if not is_whole:
+            explained = np.concatenate([explained, self._view.clutter.boxes_over(_FRUITLESS_S)])
         regions: list[Region] = background.propose(bands, self._aspect, explained).tolist()
         # A search reads its region and half an object on each side, at a scale set by the object's height.
-        self._last_cost = sum(
+        cost = sum(
             ((x2 - x1) / height + self._aspect) * ((y2 - y1) / height + 1) / self._aspect
             for x1, y1, x2, y2, height, _ in regions
         )
+        wait_s = max(cost, _MIN_COST) / SEARCH.foreground_rate
+        self._due_at = time + min(wait_s, EXISTENCE.max_missing_s)
+        if is_whole:
+            self._whole_due_at = time + min(wait_s / SEARCH.secondary_rate, EXISTENCE.max_missing_s)
         return regions
 
     def _full_frame(self, time: float) -> list[Region]:

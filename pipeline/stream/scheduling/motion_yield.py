@@ -7,7 +7,7 @@ import numpy as np
 
 from sightd.pipeline.stream.geometry import Box, intersection
 from sightd.pipeline.stream.motion.clutter import ClutterMap
-from sightd.pipeline.stream.params import BACKGROUND, NETWORK
+from sightd.pipeline.stream.params import BACKGROUND, EXISTENCE, NETWORK
 
 _PRIOR = 0.5
 
@@ -26,7 +26,7 @@ class MotionYield:
         """It grows with the wait, so that a visitor in a fruitless place is found too."""
         cell = self._grid.centre_cell(blob)
         rate = (self._finds.item(cell) + _PRIOR) / (self._views.item(cell) + 1)
-        waited = (time - self._viewed_at.item(cell)) / NETWORK.stale_after_s
+        waited = (time - self._viewed_at.item(cell)) / (2 * EXISTENCE.novelty_s)
         return NETWORK.motion_gain * min(rate * waited, max(rate, _PRIOR))
 
     def add_view(self, time: float, crop: Box, blobs: Sequence[Box]) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sightd.models.network.model import NetworkModel
 from sightd.pipeline.stream.geometry import Box, Region, clipped, padded, size
-from sightd.pipeline.stream.params import EXISTENCE, NETWORK, SEARCH
+from sightd.pipeline.stream.params import EXISTENCE, SEARCH
 from sightd.pipeline.stream.scheduling.budget import NetworkBudget
 from sightd.pipeline.stream.scheduling.crops import CropLayout
 from sightd.pipeline.stream.scheduling.motion_yield import MotionYield
@@ -82,7 +82,7 @@ class NetworkScheduler:
         """Of seeing the whole frame, for objects that no motion has shown."""
         view = self._view
         has_foreground = view.background.is_settled and view.settings.motion
-        period_s = SEARCH.scan_period_s if has_foreground else SEARCH.moving_camera_interval_s
+        period_s = 4 * SEARCH.scan_period_s if has_foreground else SEARCH.moving_camera_interval_s
         return min((time - self._swept_at) / period_s, 1e3)
 
     def _track_targets(self, tracks: Sequence[Track]) -> list[_Target]:
@@ -91,10 +91,12 @@ class NetworkScheduler:
         for track in tracks:
             evidence, probability, scale = track.history.network, track.probability, size(track.box)
             drift = min(max(track.filter.deviations) / scale, 0.5)
-            staleness = min((track.history.active_s - evidence.viewed_at) / NETWORK.stale_after_s, 2)
-            doubt = 4 * probability * (1 - probability)
-            if not track.is_object and evidence.hits < 2 and not evidence.misses:
-                staleness, doubt = 1, 2 * math.sqrt(probability)  # It may be about to alert.
+            staleness = min((track.history.active_s - evidence.viewed_at) / (2 * EXISTENCE.novelty_s), 2)
+            doubt = 4 * probability * (1 - probability) + probability * track.is_lost * (not track.is_hidden)
+            if not track.is_object and 0 < track.history.supporting_views < EXISTENCE.network_views:
+                staleness, doubt = 2, 1  # It is about to alert.
+            elif not track.is_object and evidence.hits < 2 and not evidence.misses:
+                staleness, doubt = 1, 2 * math.sqrt(probability)
             gain = staleness * (doubt + probability * drift) / (1 + evidence.misses / 2)
             if box := clipped(padded(track.box, drift * scale / 2), self._view.width, self._view.height):
                 targets.append(_Target(gain, box))

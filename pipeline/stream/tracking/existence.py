@@ -29,8 +29,7 @@ class Features(NamedTuple):
     network_last: float
     network_best: float
     network_hits: float
-    animal: float
-    cascade_mean: float
+    network_misses: float
     cascade_last: float
     cascade_best: float
     part_mean: float
@@ -46,9 +45,9 @@ class Features(NamedTuple):
     foreground: float
     surroundings: float
     mean_contrast: float
-    outline: float
+    lost_foreground: float
+    """Since its silhouette was at its clearest: the box has been left behind."""
     clutter: float
-    residual: float
     undetected: float
     uncertainty: float
     """Of its filter."""
@@ -81,7 +80,8 @@ def motion_probability(track: Track) -> float:
     """
     history = track.history
     flow_travel = math.hypot(history.flow_x, history.flow_y)
-    travel = min(math.dist(centre(history.first_box), centre(track.box)) / size(track.box), flow_travel)
+    scale = min(size(history.first_box), size(track.box))
+    travel = min(math.dist(centre(history.first_box), centre(track.box)) / scale, flow_travel)
     straightness = flow_travel / (history.flow_path + _EPSILON)
     required = EXISTENCE.motion_travel * (1 + math.log1p(history.clutter_s))
     progress = min(travel * straightness**2 / required, 2) * min(max(4 * history.mean_contrast, 0), 1)
@@ -116,8 +116,7 @@ def features_of(track: Track, width: int, height: int) -> Features:
         network_last=network.last,
         network_best=network.best,
         network_hits=network.log_hits,
-        animal=history.animal,
-        cascade_mean=cascade.mean,
+        network_misses=_saturate(network.misses, 4),
         cascade_last=cascade.last,
         cascade_best=cascade.best,
         part_mean=part.mean,
@@ -131,9 +130,8 @@ def features_of(track: Track, width: int, height: int) -> Features:
         foreground=history.foreground,
         surroundings=history.surroundings,
         mean_contrast=history.mean_contrast,
-        outline=history.outline,
+        lost_foreground=max(history.best_contrast - history.foreground, 0),
         clutter=_saturate(history.clutter_s, 10),
-        residual=history.residual,
         undetected=_saturate(track.undetected_s, 5),
         uncertainty=min(max(track.filter.deviations) / scale, 1),
         nested=track.overlaps.nested,

@@ -30,10 +30,11 @@ class History:
     part: Evidence = field(default_factory=Evidence)
     network: Evidence = field(default_factory=Evidence)
     blob: Evidence = field(default_factory=Evidence)
-    animal: float = 0
-    """The network's best strength for an animal in its box. It confuses animals and people."""
     votes: dict[str, float] = field(default_factory=dict)
     """The sum of the network's scores, by label."""
+
+    supporting_views: int = 0
+    """Views in a row after which it was probable enough to be an object."""
 
     has_moved: bool = False
     flow_x: float = 0
@@ -50,6 +51,7 @@ class History:
     outline: float = 0
     """These three are of its last `Silhouette`."""
     mean_contrast: float = 0
-    """A running mean of `foreground` less `surroundings`."""
+    best_contrast: float = 0
+    """A running mean of `foreground` less `surroundings`, and its highest value."""
     clutter_s: float = 0
     """Of the place where it began, before its own motion could add to that."""

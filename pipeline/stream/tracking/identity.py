@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sightd.pipeline.stream.geometry import displacement, intersection_over_min
+from sightd.pipeline.stream.geometry import area, displacement, intersection, intersection_over_min
 from sightd.pipeline.stream.params import EXISTENCE
 from sightd.pipeline.stream.tracking.track import Track
 
@@ -19,12 +19,12 @@ def same_object(track: Track, tracks: Iterable[Track]) -> Track | None:
 def _may_be_same(track: Track, other: Track) -> bool:
     """Overlapping tracks are, unless one search has just found both. So is one that takes another's place."""
     own, others = track.history, other.history
-    if other.is_hidden:
-        return False
+    if other.is_hidden:  # What hides it is another object, but a piece of it may still show.
+        return intersection(track.box, other.box) > _NESTED * area(track.box)
     if (overlap := intersection_over_min(track.box, other.box)) > EXISTENCE.duplicate_iou:
         were_found_together = (own.detected_at, own.detected_by) == (others.detected_at, others.detected_by)
         return overlap > _NESTED or not were_found_together
-    was_found_since = others.detected_at >= own.created_at + EXISTENCE.min_age_s
+    was_found_since = others.detected_at >= own.created_at + EXISTENCE.max_gap_s
     if was_found_since or not other.evidence(others.detected_by).misses:
         return False
     uncertainty = max(other.filter.deviations) / min(track.box[3] - track.box[1], other.box[3] - other.box[1])

@@ -22,6 +22,8 @@ _DEGREES_OF_FREEDOM = 4
 _MAX_DEVIATIONS = 3
 OUTLIER_WIDENING = 4.0
 """On the error of a box of another pose, and of an edge that is cut."""
+_SCALE_RATE_ERROR = 0.6
+"""Per second. A template with little texture matches as well at any scale."""
 _MIN_SIDE = 2.0
 
 
@@ -65,15 +67,15 @@ class BoxFilter:
         """`trust` is the share of a large error that is the filter's fault, and not the measurement's."""
         self.box = _update_edges(self.state, self.covariance, box, deviations, is_cut, trust)
 
-    def update_velocity(self, rates: tuple[float, float, float], deviation: float) -> None:
-        """Take a measurement of the velocity and the growth. `deviation` is in sizes per second."""
-        self.box = _update_rates(self.state, self.covariance, rates, deviation)
+    def update_velocity(self, rates: tuple[float, float, float], deviations: tuple[float, float]) -> None:
+        """Take a measurement of the velocity and the growth. `deviations` are in sizes per second."""
+        self.box = _update_rates(self.state, self.covariance, rates, deviations)
 
     def stop(self) -> None:
         self.state[VX:] = 0
 
     def move_to(self, box: Box) -> None:
-        """Change the coordinates, which is not a motion of the object."""
+        """Change the box in a way that is not a motion of the object."""
         self.state[:VX] = self.box = box
 
 
@@ -155,10 +157,10 @@ def _update_edges(
 
 @kernel
 def _update_rates(
-    state: Vector, covariance: Vector, rates: tuple[float, float, float], deviation: float
+    state: Vector, covariance: Vector, rates: tuple[float, float, float], errors: tuple[float, float]
 ) -> Box:
     scale = math.sqrt((state[X2] - state[X1]) * (state[Y2] - state[Y1]))
-    deviations = deviation * scale, deviation * scale, 4 * deviation
+    deviations = errors[0] * scale, errors[1] * scale, 4 * max(errors) + _SCALE_RATE_ERROR
     for rate in range(3):
         index, variance = VX + rate, deviations[rate] ** 2
         innovation = rates[rate] - state[index]

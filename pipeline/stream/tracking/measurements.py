@@ -1,5 +1,6 @@
 """What one kind of detector found of one class on one frame, and where it looked."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -46,7 +47,7 @@ class Crop(NamedTuple):
         if inside < 0.7:
             return 0
         resolution = self.zoom / min(NETWORK.object_size / size(box), NETWORK.max_zoom)
-        return inside * inside * min(1.3 * resolution, 1) ** 1.5
+        return inside * inside * math.pow(min(1.3 * resolution, 1), 1.5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +58,6 @@ class Search:
     measurements: Sequence[Measurement]
     regions: Sequence[Region] = ()
     crops: Sequence[Crop] = ()
-    animals: Sequence[Measurement] = ()
-    """What the network took for an animal, if the class is another."""
 
     def visibility(self, box: Box, window: Box) -> float:
         """How well an object could have been found. A cascade would have found it as `window`."""
@@ -66,11 +65,6 @@ class Search:
             return max(crop.visibility(box) for crop in self.crops)
         (x, y), height = centre(window), window[3] - window[1]
         return any(r[0] <= x <= r[2] and r[1] <= y <= r[3] and r[4] <= height <= r[5] for r in self.regions)
-
-    def animal_strength(self, box: Box) -> float:
-        return max(
-            (each.strength * intersection(box, each.box) / area(box) for each in self.animals), default=0
-        )
 
 
 def edge_errors(score: float) -> tuple[float, float, float, float]:

@@ -35,7 +35,7 @@ class ObjectRecord:
     distance: float | None = None
     zone_state: ZoneState = field(default_factory=ZoneState)
     recognition: dict[str, str | float | None] = field(default_factory=dict)
-    best_shot_quality: float = -1e9
+    best_shot_quality: float | None = None
 
 
 class TrackedObject:
@@ -94,10 +94,10 @@ class TrackedObject:
         record, box = self.record, self.track.box
         visible = intersection(box, (2, 2, view.width - 2, view.height - 2)) / area(box)
         quality = logit(record.score) / 2 + 3 * math.log(box[3] - box[1]) + 10 * visible
-        is_first = record.best_shot_quality == ObjectRecord.__dataclass_fields__["best_shot_quality"].default
-        is_better = quality >= record.best_shot_quality + REPORT.best_shot_margin
-        if not is_first and not (is_better and self.track.history.detected_at == plan.time):
-            return None
+        if record.best_shot_quality is not None:
+            is_better = quality >= record.best_shot_quality + REPORT.best_shot_margin
+            if not is_better or self.track.history.detected_at != plan.time:
+                return None
         record.best_shot_quality = quality
         return BestShot(record.id, record.label, box)
 

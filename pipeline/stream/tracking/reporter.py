@@ -10,7 +10,7 @@ from sightd.pipeline.stream.types import FrameResult, ObjectChange, SearchPlan, 
 from sightd.pipeline.stream.view import CameraView
 
 if TYPE_CHECKING:
-    from sightd.pipeline.recognition.recogniser import Recogniser
+    from sightd.pipeline.recognition.recogniser import Recogniser, TrackIdentity
 
 
 class Reporter:
@@ -22,13 +22,13 @@ class Reporter:
         if recogniser is not self._recogniser:
             self._recogniser = recogniser
             for each in self.objects.values():
-                each.set_identity(recogniser and recogniser.new_identity(each.record.label))
+                each.set_identity(self._new_identity(each.record.label))
 
     def add(self, record: ObjectRecord, track: Track) -> TrackedObject:
         """A record from another scene keeps its recognised name until it is recognised again."""
         tracked = self.objects[record.id] = TrackedObject(record, track)
         recognition = record.recognition
-        tracked.set_identity(self._recogniser and self._recogniser.new_identity(record.label))
+        tracked.set_identity(self._new_identity(record.label))
         record.recognition = recognition or record.recognition
         return tracked
 
@@ -48,7 +48,7 @@ class Reporter:
                     )
                 continue
             tracked = self.objects.get(track.id)
-            label = tracker.label_of(track, tracked and tracked.record.label)
+            label = tracker.label_of(track, tracked.record.label if tracked else None)
             if not tracked:
                 record = ObjectRecord(track.id, label, track.history.first_stamp, plan.stamp, track.box)
                 tracked = self.add(record, track)
@@ -64,3 +64,6 @@ class Reporter:
     def end_all_but(self, tracks: Iterable[Track], view: CameraView) -> list[ObjectChange]:
         alive = {track.id for track in tracks}
         return [self.objects.pop(id_).end(view) for id_ in list(self.objects) if id_ not in alive]
+
+    def _new_identity(self, label: str) -> "TrackIdentity | None":
+        return self._recogniser.new_identity(label) if self._recogniser else None

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sightd.pipeline.detections import Boxes, Detections
-from sightd.pipeline.stream.geometry import Box, Region, centre, clipped
-from sightd.pipeline.stream.labels import class_of
+from sightd.pipeline.stream.geometry import Box, Region, area, centre, clipped, intersection, iou, size
+from sightd.pipeline.stream.labels import class_of, is_exclusive
 from sightd.pipeline.stream.motion.background import BackgroundModel
-from sightd.pipeline.stream.params import FILTER
+from sightd.pipeline.stream.params import EXISTENCE, FILTER
 from sightd.pipeline.stream.tracking.evidence import CASCADE_FLOOR, NETWORK_FLOOR
 from sightd.pipeline.stream.tracking.existence import logit
 from sightd.pipeline.stream.tracking.measurements import (
@@ -62,12 +62,17 @@ def searches(
         yield _network_search(object_class.name, view, view.min_height(model), crops, own)
 
 
-def blob_search(view: CameraView, min_height: float, explained: Boxes) -> Search:
-    """The foreground that no other model explains."""
-    errors = FILTER.silhouette / 2, FILTER.silhouette / 2, FILTER.silhouette / 2, FILTER.silhouette / 2
-    frame = Crop((0, 0, view.width, view.height), 1 / view.background.cell)
-    blobs = view.background.blobs(explained, min_height)
-    measurements = [Measurement(box, 1, errors, _cut_edges(box, frame)) for box in blobs]
+def blob_search(view: CameraView, min_height: float, explained: Boxes, objects: Sequence[Box]) -> Search:
+    """The foreground that no other model explains. A blob that joins several `objects` is split into them."""
+    frame, error = Crop((0, 0, view.width, view.height), 1 / view.background.cell), FILTER.silhouette / 2
+    measurements = []
+    for blob in view.background.blobs(explained, min_height):
+        joined = [box for box in objects if intersection(box, blob) > area(box) / 2]
+        if size(blob) >= MIN_HEIGHT_TOLERANCE * min_height:
+            boxes = joined if len(joined) > 1 else [blob]
+            measurements += [
+                Measurement(box, 1, (error, error, error, error), _cut_edges(box, frame)) for box in boxes
+            ]
     return Search("blob", measurements, [(*frame.box, 0, 2 * view.height)])
 
 
@@ -109,19 +114,27 @@ def _network_search(
     name: str, view: CameraView, min_height: float, crops: list[Crop], found: list[Detection]
 ) -> Search:
     own: list[Measurement] = []
-    animals: list[Measurement] = []
+    rivals: list[Measurement] = []
     frame = Crop((0, 0, view.width, view.height), min(crop.zoom for crop in crops))
     for box, score, label, _ in found:
         is_own = class_of(label) == name
-        if (is_own or class_of(label) == "animal") and box[3] - box[1] >= MIN_HEIGHT_TOLERANCE * min_height:
+        if (is_own or is_exclusive(label)) and box[3] - box[1] >= MIN_HEIGHT_TOLERANCE * min_height:
             is_cut = min((_cut_edges(box, crop) for crop in crops), key=sum)
             is_cropped = sum(is_cut) > sum(_cut_edges(box, frame))
             strength = max(logit(score) - NETWORK_FLOOR, 0.01)
             measurement = Measurement(
                 box, strength, edge_errors(score), is_cut, {label: score}, 0, is_cropped
             )
-            (own if is_own else animals).append(measurement)
-    return Search("network", suppress(own), crops=crops, animals=animals)
+            (own if is_own else rivals).append(measurement)
+    return Search("network", [each for each in suppress(own) if not _is_beaten(each, rivals)], crops=crops)
+
+
+def _is_beaten(measurement: Measurement, rivals: Sequence[Measurement]) -> bool:
+    """Non-maximum suppression across classes: what is more likely a dog is not also a person."""
+    return any(
+        each.strength > measurement.strength and iou(each.box, measurement.box) > EXISTENCE.duplicate_iou
+        for each in rivals
+    )
 
 
 def _cut_edges(box: Box, crop: Crop) -> Edges:

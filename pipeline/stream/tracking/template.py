@@ -20,6 +20,8 @@ _NOISE, _CHANGE, _MAX_DIFFERENCE = 2.0, 8.0, 30.0
 """Grey levels: a perfect match, a change, and the most that a point counts, so that limbs don't decide."""
 _FIRST_STEP, _SCALE_STEP = 0.2, 0.04
 """In sizes of the box."""
+_REACH = 1.2
+"""Change is measured on a wider grid, which includes the outline of an object without texture."""
 _FINEST_STEP = 0.2
 """In cells."""
 
@@ -33,6 +35,9 @@ class Match(NamedTuple):
     scale: float
     residual: float
     """The mean difference in grey levels that remains."""
+    x_sharpness: float
+    y_sharpness: float
+    """By how much that rises a tenth of a size away. Without texture, every shift matches as well."""
 
 
 class Template:
@@ -78,8 +83,9 @@ def _learn(points: Points, image: Bytes, foreground: Bytes, cell: int, box: Box,
     x, y, width, height = _in_cells(box, cell)
     for point in points:
         u, v = x + width * point[_U], y + height * point[_V]
-        point[_LAST_LEVEL] = level = _sample(image, u, v)
+        point[_LAST_LEVEL] = _sample(image, x + _REACH * width * point[_U], y + _REACH * height * point[_V])
         if 0 <= u < image.shape[1] and 0 <= v < image.shape[0]:
+            level = _sample(image, u, v)
             weight = 1.0 if foreground[int(v), int(u)] else _BACKGROUND_WEIGHT
             point[_LEVEL] += (rate if point[_WEIGHT] else 1) * (level - point[_LEVEL])
             point[_WEIGHT] += rate * (weight - point[_WEIGHT])
@@ -92,9 +98,8 @@ def _changed_fraction(points: Points, image: Bytes, cell: int, box: Box) -> floa
     x, y, width, height = _in_cells(box, cell)
     changed = 0
     for point in points:
-        changed += (
-            abs(_sample(image, x + width * point[_U], y + height * point[_V]) - point[_LAST_LEVEL]) > _CHANGE
-        )
+        level = _sample(image, x + _REACH * width * point[_U], y + _REACH * height * point[_V])
+        changed += abs(level - point[_LAST_LEVEL]) > _CHANGE
     return changed / len(points)
 
 
@@ -131,7 +136,7 @@ def _descend(
 @kernel
 def _match(
     points: Points, image: Bytes, cell: int, box: Box, previous: Box, radius: float
-) -> tuple[float, float, float, float]:
+) -> tuple[float, float, float, float, float, float]:
     origin_x, origin_y, width, height = _in_cells(box, cell)
     step = _FIRST_STEP * np.sqrt(width * height)
     x, y, _, _ = _in_cells(previous, cell)
@@ -150,4 +155,8 @@ def _match(
     larger = _residual(points, image, x, y, width * (1 + _SCALE_STEP), height * (1 + _SCALE_STEP), 1)
     curvature = max(smaller + larger - 2 * best, 0.05 * best + 1e-3)
     scale = 1 + _SCALE_STEP * min(max((smaller - larger) / (2 * curvature), -1.5), 1.5)
-    return (x - origin_x) * cell, (y - origin_y) * cell, scale, best
+    x_rise, y_rise = _MAX_DIFFERENCE, _MAX_DIFFERENCE
+    for shift in (-step / 2, step / 2):
+        x_rise = min(x_rise, _residual(points, image, x + shift, y, width, height, 1) - best)
+        y_rise = min(y_rise, _residual(points, image, x, y + shift, width, height, 1) - best)
+    return (x - origin_x) * cell, (y - origin_y) * cell, scale, best, x_rise, y_rise

@@ -19,7 +19,7 @@ from sightd.pipeline.stream.geometry import (
 )
 from sightd.pipeline.stream.motion.background import BackgroundModel
 from sightd.pipeline.stream.params import EXISTENCE, FILTER, REPORT
-from sightd.pipeline.stream.tracking.evidence import Evidence
+from sightd.pipeline.stream.tracking.evidence import CASCADE_FLOOR, NETWORK_FLOOR, Evidence
 from sightd.pipeline.stream.tracking.history import History
 from sightd.pipeline.stream.tracking.kalman import BoxFilter, Vector
 from sightd.pipeline.stream.tracking.measurements import BODY_HEIGHT, Measurement, Source
@@ -67,7 +67,7 @@ class Track:
     @property
     def is_stationary(self) -> bool:
         history = self.history
-        was_found_still = not history.has_moved and history.active_s < 0.5 * self.rest_s
+        was_found_still = not history.has_moved and history.active_s < 0.6 * self.rest_s
         return was_found_still or self.rest_s >= REPORT.stationary_after_s
 
     @property
@@ -126,10 +126,15 @@ class Track:
         history, previous = self.history, self.box
         seconds, self.time = min(time - self.time, EXISTENCE.max_missing_s), time
         change = self.template.changed_fraction(background, previous)
-        history.active_s += seconds * min(max(change / _FULL_CHANGE, EXISTENCE.still_activity), 1)
+        if self.is_lost and not self.is_hidden:
+            change = _FULL_CHANGE  # It differs from when it was last found.
         if change > _MIN_CHANGE:
             history.changed_at = time
-        elif not self.is_active and (not self.is_lost or self.is_stationary):
+        least = (
+            0.4 if self.is_active and history.changed_at > history.created_at else EXISTENCE.still_activity
+        )
+        history.active_s += seconds * min(max(change / _FULL_CHANGE, least), 1)
+        if self.is_stationary and not self.is_active:
             self.filter.stop()
             return
         stiffness_s = min(max(self.rest_s - REPORT.stationary_after_s, 0), self._max_stiffness_s)
@@ -180,24 +185,36 @@ class Track:
         self._update_rest()
 
     def add_silhouette(self, background: BackgroundModel) -> None:
-        """Measure the foreground in its box. That also corrects a lone track which no detector follows."""
+        """Measure the foreground in its box. That also corrects a lone track which no detector sees well."""
         history, now = self.history, background.silhouette(self.box)
-        history.foreground, history.surroundings, history.outline = now.inside, now.around, now.outline
+        history.foreground = now.inside * min(max(1 + 2 * now.outline, 0), 1)  # A ghost doesn't count.
+        history.surroundings, history.outline = now.around, now.outline
         rate = 1 if history.created_at == self.time else 0.25
-        history.mean_contrast += rate * (now.inside - now.around - history.mean_contrast)
+        history.mean_contrast += rate * (history.foreground - now.around - history.mean_contrast)
+        history.best_contrast = max(history.best_contrast, history.mean_contrast)
+        if not self.is_rigid and not self.overlaps.nearness:
+            self._extend_to_border(background)
+        if history.created_at == self.time:
+            history.first_box = history.rest_box = self.box
         is_alone = (
             self.probability > EXISTENCE.end_probability and max(self.crowding, self.overlaps.covered) < 0.2
         )
-        is_moving = now.moving > 2 * _MIN_CHANGE and not (self.is_rigid and self.is_stationary)
-        if is_alone and is_moving and self.undetected_s > EXISTENCE.min_age_s:
+        is_moving = now.moving > _MIN_CHANGE and not (self.is_rigid and self.is_stationary)
+        is_weak = history.detected_by != "network" and history.cascade.last < -CASCADE_FLOOR - 1
+        if is_alone and is_moving and (is_weak or self.undetected_s > EXISTENCE.max_gap_s):
             extent = np.array(background.moving_extent(self.box))
-            deviation = FILTER.silhouette * size(self.box) / math.sqrt(4 * now.moving)
+            # The better the detectors see it, the less the foreground counts: it includes shadows.
+            detectability = -history.cascade.mean / CASCADE_FLOOR - history.network.mean / NETWORK_FLOOR
+            deviation = (
+                FILTER.silhouette * (0.4 + 0.6 * detectability) * size(self.box) / math.sqrt(4 * now.moving)
+            )
             self.filter.update(extent, np.full(4, deviation), _UNCUT, _WEAK_TRUST)
 
     def resume(self, time: float, background: BackgroundModel) -> None:
         """Go on at a frame with a new background, to which nothing that was learned can be matched."""
         if not self.is_stationary:
             self.filter.predict(min(time - self.time, EXISTENCE.max_missing_s))
+            self.history.changed_at = time  # It may have gone, so its silhouette is measured again.
         self.time = time
         self.template.learn(background, self.box)
         [self.appearance] = background.appearances(boxes_of([self], padding=0))
@@ -212,12 +229,22 @@ class Track:
         self.filter.move_to(box)
         history.part.height *= y_factor
 
+    def _extend_to_border(self, background: BackgroundModel) -> None:
+        """If its foreground goes on down to the frame's border, its feet are not in view."""
+        (x1, y1, x2, y2), bottom = self.box, background.shape[0]
+        below = x1 + (x2 - x1) / 4, y2, x2 - (x2 - x1) / 4, bottom
+        if 0 < bottom - y2 < 0.75 * (y2 - y1) and background.foreground_fraction(below) > 0.5:
+            self.filter.move_to((x1, y1, x2, float(bottom)))
+
     def _add_flow(self, match: Match, previous: Box, seconds: float) -> None:
         history, scale = self.history, size(self.box)
         (x, y), (old_x, old_y) = centre(self.box), centre(previous)
         dx, dy, growth = x + match.dx - old_x, y + match.dy - old_y, match.scale * scale / size(previous) - 1
         error = FILTER.flow * (0.1 + history.residual**2) * (1 + FILTER.crowd_factor * self.crowding)
-        self.filter.update_velocity((dx / seconds, dy / seconds, growth / seconds), error / seconds)
+        x_error, y_error = (
+            error / seconds * (1 + 1 / max(each, 0.02)) for each in (match.x_sharpness, match.y_sharpness)
+        )
+        self.filter.update_velocity((dx / seconds, dy / seconds, growth / seconds), (x_error, y_error))
         history.flow_x += dx / scale
         history.flow_y += dy / scale
         history.flow_path += math.hypot(dx, dy) / scale

@@ -61,9 +61,13 @@ class Tracker:
             self._measure(plan, search)
         if plan.time - self._refreshed_at > 2 * SEARCH.interval_s:
             self._refreshed_at = plan.time
-            self._searched.update(track for track in self.tracks if track.is_active)
-        elif not self._searched:
-            return []
+            # An object's foreground goes on changing after its pixels stop, as the background learns.
+            self._searched.update(
+                each
+                for each in self.tracks
+                if each.is_active
+                or (each.is_object and plan.time - each.history.changed_at < EXISTENCE.max_missing_s)
+            )
         changed = [track for track in self.tracks if track in self._searched]
         self._searched.clear()
         self._update_probabilities(changed)
@@ -105,8 +109,6 @@ class Tracker:
                 track.evidence(search.source).add(0, track.history.active_s, visibility)
                 self._searched.add(track)
         self._searched.update(detected)
-        for track in self.tracks if search.animals else ():
-            track.history.animal = max(track.history.animal, search.animal_strength(track.box))
 
     def _add_hits(self, plan: SearchPlan, search: Search) -> list[Track]:
         """Each measurement continues a track or starts one. Returns those tracks."""
@@ -150,9 +152,9 @@ class Tracker:
                 track.overlaps = overlaps
         for track in changed:
             # What has not changed since the background was reset is part of it, whatever it is.
-            if background.is_settled and track.history.changed_at > background.reset_at:
+            if background.is_settled and track.history.changed_at >= background.reset_at:
                 track.add_silhouette(background)
-            track.probability = self._probability(track)
+            track.probability = self._probability(track) if self._is_in_frame(track) else 0
         for track in self.tracks:
             if track.probability >= EXISTENCE.end_probability or track.is_hidden:
                 track.history.credible_at = track.time
@@ -162,30 +164,41 @@ class Tracker:
     def _is_due_to_start(self, track: Track, plan: SearchPlan) -> bool:
         history, labels = track.history, self.object_class.labels
         if track.probability < self._threshold(self.label_of(track), self._start_probability):
+            history.supporting_views = 0
             return False
+        source = history.network if self.object_class.uses_network else track.evidence(history.detected_by)
+        history.supporting_views += source.viewed_at == history.active_s
         wanted_votes = sum(history.votes.get(label, 0) for label in labels)
         return (
-            track.time - history.created_at > EXISTENCE.min_age_s
+            history.supporting_views >= self._required_views(track)
+            and track.time > history.created_at
             and wanted_votes >= EXISTENCE.min_vote_fraction * sum(history.votes.values())
             and (history.has_moved or not plan.damaged)
             and not self._view.is_marked(plan.luma, track.box, labels)
         )
+
+    def _required_views(self, track: Track) -> int:
+        """One view's score may be a chance peak, which matters most for a person or a duplicate."""
+        if not self.object_class.uses_network:
+            return EXISTENCE.cascade_views
+        is_costly = self.kind == "person_network" or track.overlaps.nearness == 1
+        return EXISTENCE.network_views if is_costly else 1
 
     def _start_object(self, track: Track) -> None:
         """Unless it continues an object, whose place it then takes, or duplicates one."""
         other = same_object(track, self.tracks)
         if other is None:
             track.id = next(self._ids)
-        elif other.probability < track.probability:
+        elif other.probability < track.probability and not other.is_hidden:
             track.id = other.id
             self.tracks.remove(other)
 
+    def _is_in_frame(self, track: Track) -> bool:
+        return intersection(track.box, (0, 0, self._view.width, self._view.height)) > area(track.box) / 4
+
     def _has_ended(self, track: Track) -> bool:
         missing_s = track.time - track.history.credible_at
-        is_in_frame = (
-            intersection(track.box, (0, 0, self._view.width, self._view.height)) > area(track.box) / 4
-        )
-        if not is_in_frame:
+        if not self._is_in_frame(track):
             return not track.is_object or track.time - track.history.detected_at > EXISTENCE.max_missing_s / 3
         if track.is_object:
             return missing_s > EXISTENCE.max_missing_s or track.undetected_s > EXISTENCE.max_undetected_s

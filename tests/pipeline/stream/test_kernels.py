@@ -4,7 +4,7 @@ import pytest
 
 from sightd.pipeline.stream.motion.kernels.boxes import (
     APPEARANCE_LENGTH,
-    box_features,
+    appearances,
     fill_boxes,
     integral_image,
 )
@@ -16,7 +16,7 @@ from sightd.pipeline.stream.motion.kernels.subtraction import (
     median_filter,
     subtract,
 )
-from sightd.pipeline.stream.tracking.affinity import affinities
+from sightd.pipeline.stream.motion.silhouette import Silhouette, bounding_box, describe
 from tests.references import motion as reference
 
 
@@ -45,17 +45,6 @@ def test_exposure_is_the_median_ratio_within_limits(gain, found):
     assert exposure_gain(image, mean) == pytest.approx(found)
 
 
-def test_fill_boxes_and_box_features_agree_with_numpy_also_past_the_border():
-    random = np.random.default_rng(0)
-    foreground, boxes = random.integers(0, 2, (23, 37), np.uint8), _boxes(random, 50)
-    appearances, fractions = box_features(np.full_like(foreground, 7), cv2.integral(foreground), 2 * boxes, 2)
-    assert fractions[0] == pytest.approx([reference.fraction(foreground, box) for box in boxes])
-    assert fractions[1] == pytest.approx([reference.fraction_around(foreground, box) for box in boxes])
-    assert (appearances == 7).all()
-    fill_boxes(foreground, 2 * boxes, 2, np.uint8(0))
-    assert not any(reference.fraction(foreground, box) for box in boxes)
-
-
 def _propose(foreground, unexplained, room=16):
     bands = np.array([[h, 1.25 * h, 0, len(foreground)] for h in (6, 20, 80)], np.float32)
     out = np.empty((room, 6), np.float32)
@@ -78,22 +67,6 @@ def test_proposals_that_find_no_room_widen_the_last_region():
     foreground[10:32, 10:18] = foreground[60:82, 70:78] = 1
     [(x1, y1, x2, y2, shortest, tallest)] = _propose(foreground, foreground, room=1)
     assert (x1 < 14, y1 < 21, x2 > 74, y2 > 71, shortest, tallest) == (True, True, True, True, 6, 25)
-
-
-def test_affinities_agree_with_scipy():
-    random = np.random.default_rng(0)
-    expected, boxes = random.uniform(2, 30, (5, 6)).astype(np.float32), _boxes(random, 7)
-    track_appearances, appearances = (
-        random.uniform(0, 99, (n, APPEARANCE_LENGTH)).astype(np.float32) for n in (5, 7)
-    )
-    in_foreground, is_clutter = np.arange(5) < 2, np.arange(7) < 3
-    tracks = np.c_[expected, random.uniform(5, 15, 5), in_foreground].astype(np.float32)
-    detections = np.c_[boxes, random.uniform(-2, 2, 7), is_clutter].astype(np.float32)
-    likelihoods = reference.affinities(expected, track_appearances, boxes, appearances)
-    wanted = (likelihoods + np.add.outer(tracks[:, 6], detections[:, 4])).clip(0)
-    assert wanted[:2, :3].any()
-    wanted[:2, :3] = 0
-    assert affinities(tracks, track_appearances, detections, appearances) == pytest.approx(wanted, abs=1e-3)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 40), (17, 16), (23, 49)], ids=str)
@@ -119,3 +92,23 @@ def test_edges_count_as_unchanged_only_where_they_stay():
     assert unchanged_edge_fraction(board, board + np.uint8(3), 20, 4) == 1
     assert unchanged_edge_fraction(board, np.roll(board, 1, axis=1), 20, 4) == pytest.approx(0.5)
     assert unchanged_edge_fraction(board * 0, board * 0, 20, 4) == 0
+
+
+def test_boxes_are_read_and_filled_also_past_the_border():
+    mask, boxes = np.ones((23, 37), np.uint8), _boxes(np.random.default_rng(0), 5)
+    assert np.array_equal(appearances(7 * mask, 2 * boxes, 2), np.full((5, APPEARANCE_LENGTH), 7))
+    fill_boxes(mask, 2 * boxes, 2, np.uint8(0))
+    assert np.array_equal(mask == 0, np.any([reference.cells(mask, box) for box in boxes], axis=0))
+
+
+def test_an_object_has_its_outline_in_the_frame_and_a_ghost_in_the_background():
+    mask = np.zeros((40, 40), np.uint8)
+    mask[10:30, 15:25] = 1
+    figure, empty, box = 200 - 150 * mask, np.full_like(mask, 200), (26.0, 20.0, 53.0, 59.0)
+    present, ghost = (
+        Silhouette(*describe(mask, mask, image, background.astype(np.float32), 2, box))
+        for image, background in ((figure, empty), (empty, figure))
+    )
+    assert (present.inside, present.around, present.moving) == pytest.approx((10 / 14, 0, 10 / 14))
+    assert present.outline == -ghost.outline > 0.9
+    assert bounding_box(mask, 2, (34.0, 24.0, 54.0, 56.0)) == (30, 20, 50, 60)

@@ -1,6 +1,7 @@
 """Whatever the frames, times and detections, a scene's events are well formed."""
 
 import json
+from itertools import count
 
 import numpy as np
 import pytest
@@ -47,8 +48,9 @@ def test_every_object_starts_once_and_ends_once(seed):
         time += random.choice([0.04, 0.1, 0.3, 0, 30, -5], p=[0.3, 0.6, 0.07, 0.01, 0.01, 0.01])
         plan = scene.plan(image, time, damaged=random.random() < 0.05)
         assert all(np.isfinite(rows).all() for rows in plan.regions.values())
-        if random.random() < 0.05:
-            changes += scene.drop(plan)
+        if step % 37 == 0:  # Another scene takes over, and this frame is lost.
+            saved, scene = scene.checkpoint(), Scene(models, settings, ids=count(1000 * step + 1))
+            scene.restore(saved)
             continue
         result = scene.update(plan, _detections(random, plan, models, boxes))
         json.dumps([result.detections, result.changes], allow_nan=False)

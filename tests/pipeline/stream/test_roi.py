@@ -2,7 +2,17 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support.synthetic_scene import WEAK, SimObject, Simulation, is_full_frame, route, standing
+from sightd.pipeline.stream.motion.background import BackgroundModel
+from sightd.pipeline.stream.scheduling.tile_scan import TileScan
+from tests.support.synthetic_scene import (
+    WEAK,
+    SimObject,
+    Simulation,
+    background,
+    is_full_frame,
+    route,
+    standing,
+)
 
 
 def _walker(start, y, height, seconds=4):
@@ -36,26 +46,16 @@ def test_an_idle_scene_wakes_in_time():
 
 
 def test_motion_that_yields_nothing_is_searched_less_often_and_hides_nobody():
-    cat = SimObject(route(*((4 + 2 * lap, 100 + 300 * (lap % 2), 100, 60) for lap in range(9))), score=0)
-    sim = Simulation([cat, _walker(15, 240, 60)]).until(17)
-    assert sim.cost(9, 15) < 0.6 * sim.cost(4.5, 6.5)
-    assert sim.times("new") == pytest.approx([15.4], abs=0.3)
+    cat = SimObject(route(*((4 + 2 * lap, 100 + 60 * (lap % 2), 100, 60) for lap in range(14))), score=0)
+    sim = Simulation([cat, _walker(25, 240, 60)]).until(27)
+    assert sim.cost(19, 25) < 0.6 * sim.cost(4.5, 6.5)
+    assert sim.times("new") == pytest.approx([25.5], abs=0.3)
 
 
 def test_without_motion_every_frame_is_searched_whole():
     sim = Simulation([_walker(4, 200, 60)], settings={"motion": False}).until(6)
     assert all(is_full_frame(plan) for plan in sim.plans)
     assert len(sim.states("new")) == 1
-
-
-def test_the_tile_scan_covers_every_place_and_size_in_small_tiles():
-    sim = Simulation([], is_answered=lambda time: time > 0).until(4)
-    tiles = np.concatenate([plan.regions[0] for plan in sim.plans[1:] if plan.regions])
-    for x, y, height in np.random.default_rng(0).uniform((0, 0, 36), (480, 270, 270), (300, 3)):
-        assert (
-            ((tiles[:, [0, 1, 4]] <= (x, y, height)) & (tiles[:, [2, 3, 5]] >= (x, y, height))).all(1).any()
-        )
-    assert max(sim.cost(frame / 10, (frame + 1) / 10) for frame in range(1, 40)) < 0.15
 
 
 def test_the_tile_scan_finds_someone_who_came_too_faintly_to_be_foreground():
@@ -108,3 +108,22 @@ def test_a_carried_camera_searches_whole_frames(degrees, growth):
         return cv2.warpAffine(image, turn, (480, 270), borderMode=cv2.BORDER_REFLECT)
 
     assert Simulation([], effect=carried).until(5).cost(1.5) > 0.2
+
+
+def test_the_tile_scan_covers_every_place_and_size_in_small_tiles():
+    tiles = np.array(TileScan(BackgroundModel(background(), 3, 0), 36, 0.4, 0).unmasked_regions)
+    for x, y, height in np.random.default_rng(0).uniform((0, 0, 36), (480, 270, 270), (300, 3)):
+        assert (
+            ((tiles[:, [0, 1, 4]] <= (x, y, height)) & (tiles[:, [2, 3, 5]] >= (x, y, height))).all(1).any()
+        )
+    assert ((tiles[:, 2] - tiles[:, 0]) / tiles[:, 4]).max() < 6
+
+
+def test_a_scene_is_still_while_someone_stands_and_notices_a_change():
+    sim = Simulation([SimObject(route((1, 20, 200, 60), (4, 200, 200, 60), (99, 200, 200, 60)))])
+    assert not sim.until(3).scene.is_still
+    assert sim.until(9).scene.is_still
+    luma = sim.plans[-1].luma
+    assert not sim.scene.has_changed(luma)
+    assert sim.scene.has_changed(cv2.rectangle(luma.copy(), (300, 100), (315, 140), 20, cv2.FILLED))
+    assert sim.scene.has_changed(background())

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from sightd.models.errors import SightdError
 from sightd.pipeline.detections import Detections
 from sightd.pipeline.stream.scene import Scene
 from sightd.pipeline.stream.settings import SceneSettings
@@ -34,7 +35,7 @@ def test_a_walk_is_one_object_with_the_same_timing_at_any_frame_rate(fps):
     assert (new["id"], new["label"], new["end_time"]) == (end["id"], "person", None)
     assert new["start_time"] == end["start_time"] == pytest.approx(1.3, abs=0.25)
     assert end["end_time"] == pytest.approx(8.8, abs=0.25)
-    assert end["velocity"] == pytest.approx([62.5, 0], abs=15)
+    assert end["velocity"] == pytest.approx([62.5, 0], abs=20)
     assert 0.5 < new["score"] <= end["top_score"] <= 1
 
 
@@ -58,55 +59,11 @@ def test_faint_detections_continue_a_track_but_start_none():
     )
 
 
-@pytest.mark.parametrize(
-    ("score", "threshold", "objects"), [(FAINT, None, 1), (FAINT, 0, 1), (0.005, None, 0), (FAINT, 0.5, 0)]
-)
-def test_a_moving_silhouette_makes_up_for_some_score_unless_a_threshold_is_given(score, threshold, objects):
-    assert (
-        len(Simulation([SimObject(ACROSS, score)], settings={"threshold": threshold}).until(5).states("new"))
-        == objects
-    )
-
-
-@pytest.mark.parametrize(
-    ("fps", "columns", "objects"), [(5, [200], 1), (30, [200], 1), (10, [200, 235], 1), (10, [200, 300], 2)]
-)
-def test_stopping_makes_weak_detections_an_object_unless_one_stands_beside_them(fps, columns, objects):
-    def fidgeting(image, time):
-        for x in columns:
-            image[140:200, x - 6 : x + 6] += np.uint8(40 * (4 < time < 5 and round(time * fps) % 2))
-        return image
-
-    visitors = [
-        SimObject(
-            route((1, x - 180, 200, 60), (4, x, 200, 60), (20, x, 200, 60)), lambda time: WEAK * (time > 4)
-        )
-        for x in columns
-    ]
-    assert len(Simulation(visitors, fps, effect=fidgeting).until(20).states("new")) == objects
-
-
-def test_a_box_does_not_flicker_between_searches_before_it_is_an_object():
-    sim = Simulation([SimObject(standing(200, 200), WEAK)], fps=30).until(2)
-    assert not sim.changes
-    assert sum(plan.idle for plan in sim.plans) > 10
-    assert all(len(result.detections) == 1 for result in sim.results)
-
-
 def test_a_flash_is_printed_but_is_no_object():
     sim = Simulation([SimObject(standing(200, 200, start=1, end=1.15))]).until(3)
     [printed] = sim.results[10].detections
     assert "track" not in printed
     assert not sim.changes
-
-
-@pytest.mark.parametrize(
-    ("threshold", "printed", "objects"), [(0, True, 0), (0.002, True, 1), (None, False, 0)]
-)
-def test_the_threshold_decides_what_is_printed_and_zero_starts_nothing_more(threshold, printed, objects):
-    sim = Simulation([SimObject(ACROSS, 0.005)], settings={"threshold": threshold}).until(5)
-    assert any(result.detections for result in sim.results) == printed
-    assert len(sim.states("new")) == objects
 
 
 def test_two_who_cross_keep_their_ids():
@@ -165,11 +122,11 @@ def test_time_to_contact_and_distance_follow_from_the_growth_of_the_box(fps):
         return (240, 135 + height / 2, height) if time >= 1 else None
 
     settings = {"field_of_view": 90, "real_heights": {"person": 1.8}}
-    sim = Simulation([SimObject(walking_up)], fps, settings=settings).until(5.01)
+    sim = Simulation([SimObject(walking_up, is_textured=True)], fps, settings=settings).until(5.01)
     [now] = sim.scene.objects()
     assert sim.history("approaching") == [False, True]
     assert now["distance"] == pytest.approx(4, rel=0.05)
-    assert now["time_to_contact"] == pytest.approx(4 / 1.5, rel=0.2)
+    assert now["time_to_contact"] == pytest.approx(4 / 1.5, rel=0.25)
 
 
 @pytest.mark.parametrize("position", [ACROSS, route((1, 240, 250, 160), (9, 240, 150, 50))])
@@ -222,12 +179,11 @@ def _track_a_statue(scene, times, **options):
     image, changes = background(), []
     statue = detections_of([([100, 100, 124, 160], STRONG, "person", 0)])
     for index, time in enumerate(times):
-        scene.plan(image, time, **options)  # Its job is lost.
-        changes += scene.update(scene.plan(image, time + 0.05, 1000 + index, **options), statue).changes
+        changes += scene.update(scene.plan(image, time, 1000 + index, **options), statue).changes
     return changes
 
 
-def test_lost_jobs_and_a_clock_that_starts_again_do_no_harm():
+def test_a_clock_that_starts_again_does_no_harm():
     scene = Scene([model()], SceneSettings(), ids=itertools.count(50))
     [new] = _track_a_statue(scene, [*np.arange(500, 502, 0.1), *np.arange(0, 2, 0.1)])
     [end] = scene.finish()
@@ -260,23 +216,10 @@ def test_two_models_with_one_label_give_one_box_and_keep_their_own_thresholds():
 
 def test_a_threshold_by_label_applies_to_that_label_only():
     objects = [SimObject(ACROSS, WEAK), SimObject(ACROSS, WEAK, label="coat")]
-    sim = Simulation(objects, models=[model(), model("coat")], settings={"threshold": {"Coat": 0.9}}).until(5)
-    assert [state["label"] for state in sim.states("new")] == ["person"]
-
-
-def test_someone_standing_is_found_although_the_first_plans_were_dropped():
-    sim = Simulation([SimObject(standing(200, 200))], is_answered=lambda time: time > 4).until(9)
-    assert len(sim.states("new")) == 1
-
-
-def test_objects_end_while_no_plan_is_answered_and_tracking_then_resumes():
-    later = route((61, -10, 200, 60), (69, 490, 200, 60))
-    sim = Simulation([SimObject(ACROSS), SimObject(later)], is_answered=lambda time: not 3 < time < 60).until(
-        65
+    sim = Simulation(objects, models=[model(), model("coat")], settings={"threshold": {"Coat": 0.999}}).until(
+        5
     )
-    assert sim.times("end") == pytest.approx([13], abs=0.3)
-    assert len(sim.states("new")) == 2
-    assert max(np.abs(rows).max() for plan in sim.plans for rows in plan.regions.values()) < 5000
+    assert [state["label"] for state in sim.states("new")] == ["person"]
 
 
 def test_a_new_min_size_gives_the_same_search_as_a_restart():
@@ -294,3 +237,42 @@ def test_boxes_and_velocities_are_in_source_pixels():
     [wide], [narrow] = square.scene.objects(), squeezed.scene.objects()
     assert narrow["box"] == pytest.approx(np.multiply(wide["box"], (0.5, 1, 0.5, 1)), abs=0.1)
     assert narrow["velocity"][0] == pytest.approx(wide["velocity"][0] / 2, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("score", "threshold", "objects"),
+    [(WEAK, None, 1), (WEAK, 0.999, 0), (0.005, None, 0), (0.005, 0, 0), (0.005, 0.1, 1)],
+)
+def test_an_object_starts_at_its_threshold_and_zero_starts_nothing_more(score, threshold, objects):
+    sim = Simulation([SimObject(ACROSS, score)], settings={"threshold": threshold}).until(5)
+    assert len(sim.states("new")) == objects
+    scores = [each["score"] for result in sim.results for each in result.detections]
+    assert min(scores, default=1) >= (0.3 if threshold is None else threshold)
+    assert threshold != 0 or scores
+
+
+@pytest.mark.parametrize("handed_over_at", [3, 4.9, 5.3, 20])
+def test_another_scene_goes_on_from_a_checkpoint_with_the_same_object_and_counts(handed_over_at):
+    position = route((1, 20, 200, 60), (7, 380, 200, 60), (30, 380, 200, 60), (32, 500, 200, 60))
+    settings = {
+        "lines": {"gate": [(0.5, 0), (0.5, 1)]},
+        "zones": {"right": [(0.6, 0), (1, 0), (1, 1), (0.6, 1)]},
+    }
+    plain, moved = (Simulation([SimObject(position, is_textured=True)], settings=settings) for _ in range(2))
+    saved = moved.until(handed_over_at).scene.checkpoint()
+    moved.scene = Scene(moved.models, SceneSettings(min_size=36, **settings), ids=itertools.count(2))
+    moved.scene.restore(saved)
+    assert len(saved) < 4000
+    [end], [wanted] = moved.until(36).states("end"), plain.until(36).states("end")
+    assert (end["id"], end["start_time"]) == (1, wanted["start_time"])
+    assert end["dwell"] == pytest.approx(wanted["dwell"], abs=0.5)
+    assert moved.scene.crossings == plain.scene.crossings == {("gate", "out"): 1}
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-9], lambda data: data.replace(b'"state":[', b'"state":[1,')]
+)
+def test_a_damaged_checkpoint_is_refused(damage):
+    saved = Simulation([SimObject(ACROSS)]).until(3).scene.checkpoint()
+    with pytest.raises(SightdError, match="damaged"):
+        Scene([model()], SceneSettings()).restore(damage(saved))

@@ -30,7 +30,7 @@ _NOT_RECORDED = {"events": "the camera is recorded only around objects", "never"
 _NO_CAUSE = {_NOT_RECORDED["events"], _SENTENCES["stopped"], _SENTENCES["deleted"], _SENTENCES["unknown"]}
 
 
-class Gap(NamedTuple):
+class RecordingGap(NamedTuple):
     start: float
     end: float
     reason: Reason
@@ -42,7 +42,9 @@ class Gap(NamedTuple):
         return _SENTENCES[self.reason] + (f" ({self.detail})" if self.detail else "")
 
 
-def find_gaps(library: ClipLibrary, camera: str, spans: list[Span], since: float, until: float) -> list[Gap]:
+def find_gaps(
+    library: ClipLibrary, camera: str, spans: list[Span], since: float, until: float
+) -> list[RecordingGap]:
     """All of the time up to now that `spans`, the camera's video in that period, leave out."""
     now = time.time()
     until = min(until, now)
@@ -51,12 +53,14 @@ def find_gaps(library: ClipLibrary, camera: str, spans: list[Span], since: float
     except SightdError:
         history = CameraHistory([])
     edges, states = _partition(history, since, until, now)
-    gaps: list[Gap] = []
+    gaps: list[RecordingGap] = []
     for (_, start), (end, _) in pairwise([(since, since), *spans, (until, until)]):
         if start < (end := min(end, until)):
             first, last = max(bisect_left(edges, start) - 1, 0), bisect_left(edges, end)
             pieces = [
-                Gap(max(edges[i], start), min(edges[i + 1], end), *_reason(history, states[i], edges[i + 1]))
+                RecordingGap(
+                    max(edges[i], start), min(edges[i + 1], end), *_reason(history, states[i], edges[i + 1])
+                )
                 for i in range(first, last)
                 if edges[i + 1] > start
             ]
@@ -121,9 +125,9 @@ def _reason(history: CameraHistory, period: Period | None, end: float) -> tuple[
     return "not_recorded", _NOT_RECORDED[period.state]
 
 
-def _merged(pieces: list[Gap]) -> list[Gap]:
+def _merged(pieces: list[RecordingGap]) -> list[RecordingGap]:
     """One gap's pieces. A period is noticed a little late, so a short piece takes its neighbour's reason."""
-    merged: list[Gap] = []
+    merged: list[RecordingGap] = []
     for piece in pieces:
         if merged and (merged[-1][2:] == piece[2:] or _is_margin(piece)):
             merged[-1] = merged[-1]._replace(end=piece.end)
@@ -134,5 +138,5 @@ def _merged(pieces: list[Gap]) -> list[Gap]:
     return merged
 
 
-def _is_margin(piece: Gap) -> bool:
+def _is_margin(piece: RecordingGap) -> bool:
     return piece.reason == "deleted" and piece.end - piece.start < MAX_NOTICE_DELAY_S

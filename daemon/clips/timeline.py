@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from sightd.daemon.clips.gaps import Gap, find_gaps
+from sightd.daemon.clips.gaps import RecordingGap, find_gaps
 from sightd.daemon.clips.library import ClipLibrary, Span
 from sightd.daemon.events.layout import events_database
 
@@ -36,7 +36,7 @@ class ObjectMark(NamedTuple):
 
 class CameraTimeline(NamedTuple):
     video: list[Span]
-    gaps: list[Gap]
+    gaps: list[RecordingGap]
     objects: list[ObjectMark]
     alerts: list[float]
     previous_object: float | None

@@ -124,14 +124,14 @@ def read_gaps(db: sqlite3.Connection, camera: str, since: float, until: float, n
     ]
 
 
-class _Timeline(NamedTuple):
+class _CumulativeGaps(NamedTuple):
     """The running total of the seconds that some gaps cover, at each of their edges."""
 
     edges: list[float]
     totals: list[float]
 
     @classmethod
-    def of(cls, gaps: Iterable[Gap]) -> "_Timeline":
+    def of(cls, gaps: Iterable[Gap]) -> "_CumulativeGaps":
         edges, totals = [0.0], [0.0]
         for gap in gaps:
             start = max(gap["start"], edges[-1])
@@ -148,7 +148,7 @@ class _Timeline(NamedTuple):
 def completeness(gaps: Sequence[Gap], edges: Sequence[float]) -> list[Completeness]:
     """Of each period from one edge to the next."""
     offline, overloaded, unknown = (
-        _Timeline.of(gap for gap in gaps if gap["reason"] in reasons).seconds_between(edges)
+        _CumulativeGaps.of(gap for gap in gaps if gap["reason"] in reasons).seconds_between(edges)
         for reasons in (("offline", "stopped", "lost"), ("overloaded",), ("unknown",))
     )
     return [

@@ -34,7 +34,7 @@ async def read_streams(address: str, username: str, password: str) -> Streams:
     url = _device_url(address)
     try:
         async with asyncio.timeout(TIMEOUT_S), AsyncExitStack() as stack:
-            profiles = await _Device(url, username, password, stack).profiles()
+            profiles = await _DeviceClient(url, username, password, stack).profiles()
     except (
         ONVIFError,
         SoapError,
@@ -50,7 +50,7 @@ async def read_streams(address: str, username: str, password: str) -> Streams:
     return propose(profiles)
 
 
-class _Device:
+class _DeviceClient:
     """Not the library's `ONVIFCamera`, which follows a device to any host and unsets the proxy variables."""
 
     def __init__(self, url: URL, username: str, password: str, stack: AsyncExitStack) -> None:

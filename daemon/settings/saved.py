@@ -30,7 +30,7 @@ class _Notes(BaseModel):
     """By camera: see `Change.host`."""
 
 
-class _Contents(BaseModel, extra="forbid"):
+class _SavedFile(BaseModel, extra="forbid"):
     saved: _Notes = _Notes()
     cameras: dict[str, Tables] = {}
     alerts: dict[str, Tables] = {}
@@ -42,11 +42,11 @@ def read_changes(state_dir: Path) -> list[Change]:
     if not os.path.lexists(path):
         return []
     try:
-        contents = _Contents.model_validate(read_toml(path))
+        contents = _SavedFile.model_validate(read_toml(path))
         notes = contents.saved
         tables = contents.model_dump(exclude={NOTES_TABLE}, exclude_none=True)
         changes = [each for each in diff({}, tables) if not is_entry(each.key) or each.key in notes.added]
-        changes += [Change(key, None) for key in notes.removed if key[0] in _Contents.model_fields]
+        changes += [Change(key, None) for key in notes.removed if key[0] in _SavedFile.model_fields]
     except (ValidationError, AttributeError, IndexError, TypeError):
         raise SightdError(f"{path} is damaged") from None
     return [

@@ -13,7 +13,7 @@ from sightd.models.files import atomic_write
 log = logging.getLogger(__name__)
 
 
-class _CheckpointFile(BaseModel):
+class _SavedCheckpoint(BaseModel):
     """Other keys are the sink's own state."""
 
     model_config = ConfigDict(extra="allow")
@@ -22,7 +22,7 @@ class _CheckpointFile(BaseModel):
     cursor: Cursor | None = None
 
 
-class Checkpoint:
+class CheckpointFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._saved = ""
@@ -31,7 +31,7 @@ class Checkpoint:
     def load(self) -> tuple[Cursor | None, dict[str, Any]]:
         """The cursor and the sink's state. A missing or damaged file gives neither."""
         try:
-            contents = _CheckpointFile.model_validate_json(self._path.read_bytes())
+            contents = _SavedCheckpoint.model_validate_json(self._path.read_bytes())
         except FileNotFoundError:
             return None, {}
         except (OSError, ValidationError) as error:
@@ -42,7 +42,7 @@ class Checkpoint:
 
     def save(self, cursor: Cursor | None, state: dict[str, Any]) -> None:
         """A failure is only logged: its cost is that some events are repeated after a restart."""
-        text = _CheckpointFile(cursor=cursor, **state).model_dump_json()
+        text = _SavedCheckpoint(cursor=cursor, **state).model_dump_json()
         if text == self._saved:
             return
         try:

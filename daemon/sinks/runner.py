@@ -11,7 +11,7 @@ from sightd.daemon.events.bus import EventBus
 from sightd.daemon.events.follower import Cursor
 from sightd.daemon.events.types import StoredEvent
 from sightd.daemon.sinks.base import MAX_WAITING_EVENTS, DeliveryError, Sink
-from sightd.daemon.sinks.checkpoint import Checkpoint
+from sightd.daemon.sinks.checkpoint import CheckpointFile
 
 FIRST_BACKOFF_S = 1.0
 MAX_BACKOFF_S = 30.0
@@ -39,7 +39,7 @@ class SinkRunner:
         self.error: str | None = None
         """Why the last attempt failed, until one succeeds."""
         self._count_error = count_error
-        self._checkpoint = Checkpoint(bus.state_dir / f"{sink.name}.json")
+        self._checkpoint = CheckpointFile(bus.state_dir / f"{sink.name}.json")
         saved_cursor, sink.state = self._checkpoint.load()
         self._delivered = saved_cursor or start
         self._feed = bus.feed

@@ -30,7 +30,7 @@ class TokenRecord(BaseModel):
     sha256: str
 
 
-class _Contents(BaseModel):
+class _TokenFile(BaseModel):
     version: Literal[1] = 1
     tokens: dict[str, TokenRecord] = {}
 
@@ -44,7 +44,7 @@ def read_tokens(state_dir: Path) -> dict[str, TokenRecord]:
     """By name."""
     path = state_dir / FILE
     try:
-        return _Contents.model_validate_json(path.read_bytes()).tokens
+        return _TokenFile.model_validate_json(path.read_bytes()).tokens
     except FileNotFoundError:
         return {}
     except OSError as error:
@@ -80,6 +80,6 @@ def _editing(state_dir: Path) -> Iterator[dict[str, TokenRecord]]:
         fcntl.flock(folder, fcntl.LOCK_EX)
         tokens = read_tokens(state_dir)
         yield tokens
-        write_secret(state_dir / FILE, _Contents(tokens=tokens).model_dump_json(indent=2))
+        write_secret(state_dir / FILE, _TokenFile(tokens=tokens).model_dump_json(indent=2))
     finally:
         os.close(folder)

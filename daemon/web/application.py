@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request
 
-from sightd.daemon.web.errors import EXPECTED_ERRORS, Failure, answer_error
+from sightd.daemon.web.errors import EXPECTED_ERRORS, ErrorResponse, answer_error
 from sightd.daemon.web.middleware import AccessMiddleware
 from sightd.daemon.web.routes import (
     cameras,
@@ -85,7 +85,7 @@ def create_application(services: PageServices) -> FastAPI:
     application.router.routes += static_routes()
     for router in *ROUTERS, document_router:
         application.include_router(
-            router, prefix=PREFIX, responses={"4XX": {"model": Failure, "description": "Refused"}}
+            router, prefix=PREFIX, responses={"4XX": {"model": ErrorResponse, "description": "Refused"}}
         )
     access = services.access
     application.add_middleware(

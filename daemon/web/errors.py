@@ -41,7 +41,7 @@ class ErrorDetail(BaseModel):
     """With the code `in_use`, the alert rules that name what was to be deleted."""
 
 
-class Failure(BaseModel):
+class ErrorResponse(BaseModel):
     error: ErrorDetail
 
 
@@ -57,7 +57,9 @@ class ApiError(HTTPException):
     ) -> None:
         super().__init__(status, message, headers)
         code = "in_use" if rules else CODES.get(status, "refused")
-        self.failure = Failure(error=ErrorDetail(code=code, message=message, field=field, rules=list(rules)))
+        self.failure = ErrorResponse(
+            error=ErrorDetail(code=code, message=message, field=field, rules=list(rules))
+        )
 
     def response(self) -> Response:
         return Response(

@@ -26,7 +26,7 @@ class Packet(NamedTuple):
     connection: tuple[int, VideoFormat]
 
 
-class _Queue(deque[Packet]):
+class _PacketQueue(deque[Packet]):
     """It knows its size, provided that only these methods change it."""
 
     size = 0
@@ -51,7 +51,7 @@ class PacketBacklog:
     def __init__(self) -> None:
         self.dropped = 0
         """Packets that no worker got."""
-        self._waiting, self._in_flight, self._kept = _Queue(), _Queue(), _Queue()
+        self._waiting, self._in_flight, self._kept = _PacketQueue(), _PacketQueue(), _PacketQueue()
         self._keyframes: deque[int] = deque()
         """The numbers of the kept ones."""
         self._acknowledged = 0
@@ -74,7 +74,7 @@ class PacketBacklog:
             if self.delay(header.arrived_at) > (OVERLOADED_MAX_WAIT_S if is_overloaded else MAX_WAIT_S):
                 self._drop_waiting(header.arrived_at)
         if self.size + header.size > MAX_BYTES:
-            self._kept, self._keyframes = _Queue(), deque()
+            self._kept, self._keyframes = _PacketQueue(), deque()
         if self.size + header.size > MAX_BYTES:
             self._drop_waiting(header.arrived_at)
             self._needs_keyframe = not header.is_keyframe
@@ -131,7 +131,7 @@ class PacketBacklog:
             self._waiting.put(packet)
 
     def clear(self) -> None:
-        self._waiting, self._in_flight, self._kept = _Queue(), _Queue(), _Queue()
+        self._waiting, self._in_flight, self._kept = _PacketQueue(), _PacketQueue(), _PacketQueue()
         self._keyframes.clear()
 
     def delay(self, now: float) -> float:
@@ -150,4 +150,4 @@ class PacketBacklog:
 
     def _drop_waiting(self, now: float) -> None:
         self.dropped += self.count_waiting()
-        self._waiting, self._dropped_at = _Queue(), now
+        self._waiting, self._dropped_at = _PacketQueue(), now

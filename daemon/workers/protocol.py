@@ -173,7 +173,7 @@ class VideoInfo(_Fields):
     likely_aspect: Annotated[str, Meta(pattern=r"^\d{1,2}:\d{1,2}\Z")] | None = None
 
 
-class TrackedFrame(_Fields):
+class ReportedFrame(_Fields):
     number: Count
     stamp: Seconds
     """Unix time."""
@@ -205,7 +205,7 @@ class Report(_Fields, tag="report"):
 
     stream: Count
     video: VideoInfo | None = None
-    frame: TrackedFrame | None = None
+    frame: ReportedFrame | None = None
     changes: Sequence[ObjectChange] = ()
     images: Sequence[ObjectImage] = ()
     checkpoint: Checkpoint | None = None

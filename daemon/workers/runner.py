@@ -23,7 +23,7 @@ from sightd.daemon.workers.protocol import (
     Progress,
     ProtocolError,
     Report,
-    TrackedFrame,
+    ReportedFrame,
     VideoInfo,
 )
 from sightd.daemon.workers.views import ViewServer
@@ -149,7 +149,7 @@ class CameraRunner:
 
     def report(
         self,
-        frame: TrackedFrame | None = None,
+        frame: ReportedFrame | None = None,
         changes: Sequence[ObjectChange] = (),
         images: Sequence[ObjectImage] = (),
     ) -> None:
@@ -217,7 +217,7 @@ class CameraRunner:
         now = monotonic()
         self._processing_s = now - started_at
         self._finished.append((packet.arrived_at, now))
-        tracked = TrackedFrame(frame.number, stamp, result.detections)
+        tracked = ReportedFrame(frame.number, stamp, result.detections)
         if result.changes or images or (result.detections and self._is_progress_due()):
             self.report(tracked, result.changes, images)
         elif result.detections:

@@ -29,7 +29,7 @@ def thumbnail_of(grey: Image) -> Image:
     return cast(Image, cv2.resize(grey[band : len(grey) - band], SIZE, interpolation=cv2.INTER_AREA))
 
 
-class Appearance(NamedTuple):
+class SceneAppearance(NamedTuple):
     edges: Floats
     """(2, rows, columns) at a quarter of `SIZE`: the cosine and sine of twice each edge's angle, times its
     weight. Doubling the angle drops the edge's sign, which infrared often reverses."""
@@ -62,10 +62,10 @@ class Appearance(NamedTuple):
             float(np.mean(thumbnail >= _GLARE_LEVEL)),
         )
 
-    def towards(self, other: "Appearance", fraction: float) -> "Appearance":
+    def towards(self, other: "SceneAppearance", fraction: float) -> "SceneAppearance":
         """A step of a running mean, in which whatever moves fades out."""
         pairs: Iterable[tuple[Any, Any]] = zip(self, other, strict=True)
-        return Appearance(*(own + fraction * (new - own) for own, new in pairs))
+        return SceneAppearance(*(own + fraction * (new - own) for own, new in pairs))
 
     @property
     def structure(self) -> Floats:
@@ -76,13 +76,13 @@ class Appearance(NamedTuple):
     def sharpness(self) -> Floats:
         return self.fine / (self.coarse + 1)
 
-    def similarity(self, other: "Appearance", shift: tuple[float, float] = (0, 0)) -> Floats:
+    def similarity(self, other: "SceneAppearance", shift: tuple[float, float] = (0, 0)) -> Floats:
         """For each cell, the correlation of its edges with the other's, which are moved back by `shift`."""
         edges = np.roll(other.edges, (-round(shift[1]), -round(shift[0])), (1, 2))
         variances = _covariance(self.edges, self.edges) * _covariance(edges, edges)
         return np.asarray(_covariance(self.edges, edges) / np.sqrt(variances + 1e-8), np.float32)
 
-    def shift_to(self, other: "Appearance") -> tuple[int, int]:
+    def shift_to(self, other: "SceneAppearance") -> tuple[int, int]:
         """The x and y, in pixels of `edges`, by which the other is most likely displaced."""
         spectrum = (np.fft.rfft2(other.edges) * np.fft.rfft2(self.edges).conj()).sum(axis=0)
         peaks = np.fft.fftshift(np.fft.irfft2(spectrum / np.sqrt(np.abs(spectrum) + 1e-6)))

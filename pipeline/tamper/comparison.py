@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sightd.pipeline.tamper.appearance import Appearance
+from sightd.pipeline.tamper.appearance import SceneAppearance
 
 Tampering = Literal["covered", "blinded", "blurred", "turned", "frozen"]
 
@@ -21,7 +21,7 @@ _MIN_LANDMARKS = 6
 _DARK = 25
 _CERTAIN_SIMILARITY = 0.4
 _MAX_NUDGE = 3.5
-"""In pixels of `Appearance.edges`: about 5% of the width."""
+"""In pixels of `SceneAppearance.edges`: about 5% of the width."""
 _MIN_BLINDING_GLARE = 0.4
 
 
@@ -46,24 +46,24 @@ class Comparison(NamedTuple):
     """From about 0 for another view to 1 for the same in the same light."""
 
 
-def landmarks(view: Appearance) -> NDArray[np.bool_]:
+def landmarks(view: SceneAppearance) -> NDArray[np.bool_]:
     """The cells by which a view can be recognised."""
     return (view.coarse > _MIN_DETAIL) & (view.structure > _MIN_STRUCTURE)
 
 
-def is_recognisable(view: Appearance) -> bool:
+def is_recognisable(view: SceneAppearance) -> bool:
     return bool(landmarks(view).sum() >= _MIN_LANDMARKS)
 
 
-def is_dim(picture: Appearance) -> bool:
+def is_dim(picture: SceneAppearance) -> bool:
     return bool(picture.brightness.mean() < _DARK)
 
 
-def is_black(picture: Appearance) -> bool:
+def is_black(picture: SceneAppearance) -> bool:
     return is_dim(picture) and not is_recognisable(picture)
 
 
-def compare(view: Appearance, picture: Appearance, is_strict: bool = False) -> Comparison:
+def compare(view: SceneAppearance, picture: SceneAppearance, is_strict: bool = False) -> Comparison:
     """`view` must be recognisable. It takes a strict match to end an alarm, or a doubtful case would flap."""
     limits = _STRICT if is_strict else _LENIENT
     cells = landmarks(view)
@@ -93,12 +93,14 @@ def compare(view: Appearance, picture: Appearance, is_strict: bool = False) -> C
     return Comparison("blinded" if picture.glare >= _MIN_BLINDING_GLARE + view.glare else cause, similarity)
 
 
-def _is_a_scene(picture: Appearance) -> bool:
+def _is_a_scene(picture: SceneAppearance) -> bool:
     """Noise alone can give a cover a few landmarks."""
     return is_recognisable(picture) and bool(np.median(picture.coarse) > 2 * _MIN_DETAIL)
 
 
-def _is_blurred(view: Appearance, picture: Appearance, cells: NDArray[np.bool_], limits: _Limits) -> bool:
+def _is_blurred(
+    view: SceneAppearance, picture: SceneAppearance, cells: NDArray[np.bool_], limits: _Limits
+) -> bool:
     is_dimmer = picture.brightness.mean() < limits.dimming * view.brightness.mean()
     sharpness = np.median(picture.sharpness[cells] / view.sharpness[cells])
     return bool(not is_dimmer and sharpness < limits.sharpness)

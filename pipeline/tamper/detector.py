@@ -5,7 +5,7 @@ from collections import Counter, deque
 from typing import Literal, NamedTuple
 
 from sightd.pipeline.detections import Image
-from sightd.pipeline.tamper.appearance import Appearance, thumbnail_of
+from sightd.pipeline.tamper.appearance import SceneAppearance, thumbnail_of
 from sightd.pipeline.tamper.comparison import (
     Comparison,
     Tampering,
@@ -53,10 +53,10 @@ class TamperDetector:
         self._clock = 0.0
         """Seconds of watching, which leave out outages."""
         self._last_time: float | None = None
-        self._view: Appearance | None = None
+        self._view: SceneAppearance | None = None
         self._learned_s = 0.0
         self._usual_similarity = 0.0
-        self._past_views: deque[Appearance] = deque(maxlen=_PAST_VIEWS)
+        self._past_views: deque[SceneAppearance] = deque(maxlen=_PAST_VIEWS)
         """One for each hour, so that a view that was covered by day is recognised at night."""
         self._archived_at = 0.0
         self._dark_is_normal_until = -math.inf
@@ -69,7 +69,7 @@ class TamperDetector:
     def resume(cls, tampering: Tampering, last_good: Image) -> "TamperDetector":
         """For a camera that was tampered with before a restart."""
         detector = cls()
-        detector.tampering, detector._view = tampering, Appearance.of(thumbnail_of(last_good))
+        detector.tampering, detector._view = tampering, SceneAppearance.of(thumbnail_of(last_good))
         return detector
 
     def update(self, grey: Image, time: float, keyframes: int) -> TamperChange | None:
@@ -77,7 +77,7 @@ class TamperDetector:
         step = 0.0 if self._last_time is None else min(max(time - self._last_time, 0), _MAX_STEP_S)
         self._last_time, self._clock = time, self._clock + step
         thumbnail = thumbnail_of(grey)
-        picture = Appearance.of(thumbnail)
+        picture = SceneAppearance.of(thumbnail)
         cause, similarity = self._compare(picture)
         self.is_good_picture = not cause and similarity >= _GOOD_PICTURE * self._usual_similarity
 
@@ -90,7 +90,7 @@ class TamperDetector:
                 cause = "frozen"
         return self._on_bad(cause, picture, step) if cause else self._on_good(picture, similarity, step)
 
-    def _compare(self, picture: Appearance) -> Comparison:
+    def _compare(self, picture: SceneAppearance) -> Comparison:
         is_warming_up = self._learned_s < _WARM_UP_S and not self.tampering
         if self._view is None or is_warming_up or not is_recognisable(self._view):
             return Comparison(None, 1)
@@ -111,7 +111,7 @@ class TamperDetector:
                     return Comparison(None, 0)
         return comparison
 
-    def _on_bad(self, cause: Tampering, picture: Appearance, step: float) -> TamperChange | None:
+    def _on_bad(self, cause: Tampering, picture: SceneAppearance, step: float) -> TamperChange | None:
         self._good_s = 0.0
         self._black_s += step * is_black(picture)
         if self.tampering:
@@ -129,7 +129,7 @@ class TamperDetector:
         self.tampering = self._causes.most_common(1)[0][0]
         return TamperChange(self.tampering, self._clock - self._doubt_since)
 
-    def _on_good(self, picture: Appearance, similarity: float, step: float) -> TamperChange | None:
+    def _on_good(self, picture: SceneAppearance, similarity: float, step: float) -> TamperChange | None:
         self._good_s += step
         if self.tampering:
             return self._clear(TamperChange("clear", self._good_s)) if self._good_s >= CLEAR_AFTER_S else None
@@ -149,7 +149,7 @@ class TamperDetector:
         self._causes.clear()
         return change
 
-    def _learn(self, picture: Appearance, similarity: float, step: float) -> None:
+    def _learn(self, picture: SceneAppearance, similarity: float, step: float) -> None:
         self._learned_s = min(self._learned_s + step, _LEARNING_TIME_S)
         fraction = step / (self._learned_s + step) if step else 0.0
         self._view = self._view.towards(picture, fraction) if self._view else picture

@@ -46,7 +46,7 @@ _REHEARSAL_DESCRIPTOR_LENGTH = 2300
 _THRESHOLDS = np.linspace(0.2, 0.9, 15)
 
 
-class _View(NamedTuple):
+class _AugmentedView(NamedTuple):
     """The best candidates in one augmented copy of an image."""
 
     truth: Sample
@@ -70,7 +70,7 @@ def calibrate(sampler: Sampler, samples: Sequence[Sample], model: CascadeModel) 
     order = np.resize(sampler.random.permutation(len(samples)), count)
     scanner = Scanner([model.cascade])
 
-    def view_of(image: LabelledImage, random: np.random.Generator) -> _View:
+    def view_of(image: LabelledImage, random: np.random.Generator) -> _AugmentedView:
         image = mirrored(image) if sampler.mirror and random.random() < 0.5 else image
         # Objects are larger in photos than on cameras. Without small ones here, those would all score low.
         octaves = np.log2(sizes(image.boxes)[:, 1].min(initial=np.inf) / (0.7 * model.height))
@@ -99,7 +99,7 @@ def calibrate(sampler: Sampler, samples: Sequence[Sample], model: CascadeModel) 
     )
 
 
-def _detect(model: CascadeModel, scanner: Scanner, image: LabelledImage) -> _View:
+def _detect(model: CascadeModel, scanner: Scanner, image: LabelledImage) -> _AugmentedView:
     assert model.verifier
     pyramid = Pyramid(image.grey)
     shortest = SIZE_MARGIN * float(sizes(image.boxes)[:, 1].min(initial=np.inf))
@@ -108,7 +108,7 @@ def _detect(model: CascadeModel, scanner: Scanner, image: LabelledImage) -> _Vie
     boxes, evidence = propose(model, pyramid, hits)
     refined, verifier_scores = score_and_refine(model.verifier, pyramid, boxes)
     best = np.argsort(-fuse(INITIAL_CALIBRATION, evidence, verifier_scores))[:_MAX_CANDIDATES]
-    return _View(
+    return _AugmentedView(
         Sample("", lambda: image.grey, image.boxes, image.ignored),
         MatchRule(default_shape(model.label), min_size),
         boxes[best],
@@ -118,7 +118,9 @@ def _detect(model: CascadeModel, scanner: Scanner, image: LabelledImage) -> _Vie
     )
 
 
-def _fit(views: Sequence[_View], repeats: float, verified: bool) -> tuple[Calibration, list[_ViewMatches]]:
+def _fit(
+    views: Sequence[_AugmentedView], repeats: float, verified: bool
+) -> tuple[Calibration, list[_ViewMatches]]:
     """Logistic regression. Which candidates survive suppression depends on it, so it is done twice."""
     calibration = (
         INITIAL_CALIBRATION if verified else INITIAL_CALIBRATION.model_copy(update={"verifier_weight": 0})
@@ -131,7 +133,9 @@ def _fit(views: Sequence[_View], repeats: float, verified: bool) -> tuple[Calibr
     return calibration, [_match_view(view, calibration, verified) for view in views]
 
 
-def _ignore_unlabelled_objects(views: Sequence[_View], results: Sequence[_ViewMatches]) -> list[_View]:
+def _ignore_unlabelled_objects(
+    views: Sequence[_AugmentedView], results: Sequence[_ViewMatches]
+) -> list[_AugmentedView]:
     """Ignore detections that are probably unlabelled objects, which would lower every score.
 
     These overlap no labelled box, and outscore both the weakest objects and all detections in backgrounds.
@@ -145,7 +149,7 @@ def _ignore_unlabelled_objects(views: Sequence[_View], results: Sequence[_ViewMa
         [np.quantile(true_scores, _UNLABELLED_QUANTILE) if len(true_scores) else 1, *background_scores]
     )
 
-    def ignore(view: _View, matches: Matches) -> _View:
+    def ignore(view: _AugmentedView, matches: Matches) -> _AugmentedView:
         strong = matches.found.boxes[matches.found.scores > min_score]
         unlabelled = strong[~iou(strong, view.truth.boxes).any(axis=1)]
         return view._replace(truth=replace(view.truth, ignored=np.r_[view.truth.ignored, unlabelled]))
@@ -170,7 +174,7 @@ def _regress(evidence: NDArray[np.floating], hits: NDArray[np.bool_], repeats: f
     )
 
 
-def _match_view(view: _View, calibration: Calibration, verified: bool) -> _ViewMatches:
+def _match_view(view: _AugmentedView, calibration: Calibration, verified: bool) -> _ViewMatches:
     boxes = view.refined if verified else view.boxes
     logits = fuse(calibration, view.evidence[:, :2], view.evidence[:, 2])
     rows = nms(boxes, logits)
@@ -190,7 +194,7 @@ def _scores(curve: Curve) -> dict[str, JsonValue]:
 
 
 def _rehearsal_set(
-    views: Sequence[_View], results: Sequence[_ViewMatches], random: np.random.Generator
+    views: Sequence[_AugmentedView], results: Sequence[_ViewMatches], random: np.random.Generator
 ) -> Examples:
     """Random objects, and the strongest false positives."""
     pairs = list(zip(views, results, strict=True))

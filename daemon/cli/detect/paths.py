@@ -24,7 +24,7 @@ class FileJob(NamedTuple):
     """Where its annotated copy goes."""
 
 
-class _Input(NamedTuple):
+class _InputFile(NamedTuple):
     path: Path
     name: Path
     """Its path within the folder that the user named."""
@@ -48,7 +48,7 @@ def list_files(inputs: Sequence[Path], draw: Path | None) -> list[FileJob]:
     return jobs
 
 
-def _expand(path: Path) -> list[_Input]:
+def _expand(path: Path) -> list[_InputFile]:
     try:
         path.stat()
     except OSError as error:
@@ -56,7 +56,7 @@ def _expand(path: Path) -> list[_Input]:
             raise SightdError("detect reads files; for a camera's address, use `sightd run`") from None
         raise SightdError(f"cannot read {path}: {error.strerror}") from error
     if not path.is_dir():
-        return [_Input(path, Path(path.name))]
+        return [_InputFile(path, Path(path.name))]
     files = find_files(path)
     media = [file for file in files if file.suffix.lower() in MEDIA_SUFFIXES]
     others = Counter(file.suffix.lower() for file in files if file.suffix.lower() not in MEDIA_SUFFIXES)
@@ -68,10 +68,10 @@ def _expand(path: Path) -> list[_Input]:
         log.info(
             "%s: passed over %d %s, not named like an image or video: %s", path, others.total(), noun, kinds
         )
-    return [_Input(file, file.relative_to(path)) for file in media]
+    return [_InputFile(file, file.relative_to(path)) for file in media]
 
 
-def _draw_to_file(found: Sequence[_Input], draw: Path) -> FileJob:
+def _draw_to_file(found: Sequence[_InputFile], draw: Path) -> FileJob:
     if len(found) > 1:
         raise SightdError(f"--draw needs a folder for {len(found)} files, not {draw}")
     path = found[0].path
@@ -82,7 +82,7 @@ def _draw_to_file(found: Sequence[_Input], draw: Path) -> FileJob:
     return FileJob(path, draw)
 
 
-def _draw_to_folder(found: Sequence[_Input], folder: Path) -> Iterator[FileJob]:
+def _draw_to_folder(found: Sequence[_InputFile], folder: Path) -> Iterator[FileJob]:
     taken: set[Path] = set()
     copies: Counter[Path] = Counter()
     for path, name in found:

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from sightd.daemon.sinks.alerts.targets import Target
-from sightd.daemon.sinks.checkpoint import Checkpoint
+from sightd.daemon.sinks.checkpoint import CheckpointFile
 
 Fingerprints = Sequence[str]
 
@@ -22,7 +22,9 @@ def name_checkpoints(
     by_key: defaultdict[str, list[Target]] = defaultdict(list)
     for target in targets:
         by_key[target.key].append(target)
-    saved = {path.stem: Checkpoint(path).load()[1].get("target") for path in sorted(folder.glob("*.json"))}
+    saved = {
+        path.stem: CheckpointFile(path).load()[1].get("target") for path in sorted(folder.glob("*.json"))
+    }
     saved |= {name: target.fingerprints for name, target in running.items()}
     names: dict[Target, str] = {}
     for key, group in by_key.items():
@@ -40,10 +42,10 @@ def _match(
         if owners.get(name := _numbered(key, number), ()) is None:
             first, *others = target.split()
             owners[name] = first.fingerprints
-            cursor, _ = Checkpoint(folder / f"{name}.json").load()
+            cursor, _ = CheckpointFile(folder / f"{name}.json").load()
             for other in others:
                 owners[copy := next(unused)] = other.fingerprints
-                Checkpoint(folder / f"{copy}.json").save(cursor, {"target": other.fingerprints})
+                CheckpointFile(folder / f"{copy}.json").save(cursor, {"target": other.fingerprints})
     recipients = [recipient for target in targets for recipient in target.split()]
     names: dict[Target, str] = {}
     for compared in slice(0, 2), slice(1, 2), slice(0, 0):

@@ -34,7 +34,7 @@ YIELD_AFTER = 5
 log = logging.getLogger(__name__)
 
 
-class Progress(BaseModel):
+class DeliveryProgress(BaseModel):
     """It is saved with the checkpoint. Alerts go by `alert_moment`, since they may lack a `seq`."""
 
     target: tuple[str, str] | None = None
@@ -63,16 +63,16 @@ class TargetSink(Sink):
         self._context = context
         self._warning: str | None = None
         self._tried_at: float | None = None
-        self._progress = Progress()
+        self._progress = DeliveryProgress()
 
     def wants(self, event: StoredEvent) -> bool:
         return event["type"] == "alert" and event["rule"] == self.rule
 
     def open(self) -> None:
         with suppress(ValidationError):
-            self._progress = Progress.model_validate(self.state)
+            self._progress = DeliveryProgress.model_validate(self.state)
         if self._progress.target != self.target.fingerprints:  # a mended URL starts afresh
-            self._progress = Progress(target=self.target.fingerprints, done=self._progress.done)
+            self._progress = DeliveryProgress(target=self.target.fingerprints, done=self._progress.done)
         self._save()
         self.target.prepare()
 

@@ -12,7 +12,7 @@ _DASH = r"\s*[-\N{EN DASH}\N{EM DASH}]\s*"
 _TIME = r"([0-9]{1,2})[:.]([0-5][0-9])"
 
 
-class Period(NamedTuple):
+class DailyPeriod(NamedTuple):
     """In minutes from midnight. It includes its start and not its end, which may be on the next day."""
 
     start: int
@@ -32,7 +32,7 @@ class Period(NamedTuple):
         return "-".join(f"{minute // 60:02}:{minute % 60:02}" for minute in (self.start, end))
 
 
-WHOLE_DAY = Period(0, MINUTES_PER_DAY)
+WHOLE_DAY = DailyPeriod(0, MINUTES_PER_DAY)
 
 
 def parse_days(entries: Sequence[str]) -> frozenset[int]:
@@ -45,7 +45,7 @@ def parse_days(entries: Sequence[str]) -> frozenset[int]:
     return frozenset(days)
 
 
-def is_scheduled(hours: Sequence[Period], days: frozenset[int], time: float) -> bool:
+def is_scheduled(hours: Sequence[DailyPeriod], days: frozenset[int], time: float) -> bool:
     """A period that runs past midnight belongs to the day on which it starts."""
     local = datetime.fromtimestamp(time)
     minute = 60 * local.hour + local.minute

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Sec
 from sightd.daemon.cameras.settings import CameraName
 from sightd.daemon.config_fields import Credential, Table, as_list, read_text
 from sightd.daemon.modes import ModeNames
-from sightd.daemon.sinks.alerts.schedule import Period, parse_days
+from sightd.daemon.sinks.alerts.schedule import DailyPeriod, parse_days
 from sightd.daemon.sinks.alerts.targets import AppriseTarget, Target, WebhookTarget
 from sightd.daemon.sinks.alerts.template import check_template
 from sightd.models.errors import SightdError
@@ -36,7 +36,7 @@ def _check_name(name: str) -> str:
 Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_check_name)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(as_list), Field(max_length=MAX_LIST_LENGTH)]
 Hours = Annotated[
-    tuple[Annotated[Period, PlainValidator(Period.parse, json_schema_input_type=str)], ...],
+    tuple[Annotated[DailyPeriod, PlainValidator(DailyPeriod.parse, json_schema_input_type=str)], ...],
     BeforeValidator(as_list),
     Field(max_length=MAX_LIST_LENGTH),
 ]

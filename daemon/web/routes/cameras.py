@@ -57,7 +57,7 @@ class NewCamera(CameraEdit):
     source: str
 
 
-class Camera(CameraKeys):
+class CameraResponse(CameraKeys):
     name: str
     id: str
     """It outlasts a rename and a new address."""
@@ -72,7 +72,7 @@ class Camera(CameraKeys):
     """The keys of the saved changes to a camera of the config file."""
 
 
-@router.get("/cameras", openapi_extra=VIEWER, response_model=Page[Camera])
+@router.get("/cameras", openapi_extra=VIEWER, response_model=Page[CameraResponse])
 async def list_cameras(request: Request, daemon: Services, paging: Paging) -> Response:
     """Also those that are disabled."""
     current = daemon.settings.current
@@ -81,20 +81,20 @@ async def list_cameras(request: Request, daemon: Services, paging: Paging) -> Re
     return JSONResponse({"items": items, "next": page.next})
 
 
-@router.post("/cameras", status_code=201, response_model=Camera)
+@router.post("/cameras", status_code=201, response_model=CameraResponse)
 async def add_camera(body: NewCamera, written: WrittenBody, daemon: Services) -> Response:
     with within("cameras", body.name):
         edited = await daemon.settings.edit(lambda draft: add_to_draft(draft, written))
     return versioned(_describe(find_camera(body.name, edited), edited, daemon), 201)
 
 
-@router.get("/cameras/{camera}", openapi_extra=VIEWER, response_model=Camera)
+@router.get("/cameras/{camera}", openapi_extra=VIEWER, response_model=CameraResponse)
 async def get_camera(camera: str, request: Request, daemon: Services) -> Response:
     current = daemon.settings.current
     return versioned(_describe(find_camera(camera, current), current, daemon, request.auth.role == "admin"))
 
 
-@router.patch("/cameras/{camera}", response_model=Camera)
+@router.patch("/cameras/{camera}", response_model=CameraResponse)
 async def change_camera(
     camera: str,
     body: CameraEdit,

@@ -27,7 +27,7 @@ After = Annotated[
 ]
 
 
-class _Streams:
+class _EventStreamCount:
     def __init__(self, _: PageServices) -> None:
         self.count = 0
 
@@ -55,7 +55,7 @@ async def stream_events(
     last_event_id: Annotated[int | None, Header(ge=0, le=MAX_INTEGER)] = None,
 ) -> Response:
     """Each event as it is stored, as JSON, with its `seq` as the id. By default it starts now."""
-    if daemon.instance(_Streams).count >= MAX_STREAMS:
+    if daemon.instance(_EventStreamCount).count >= MAX_STREAMS:
         raise ApiError(503, f"more than the limit of {MAX_STREAMS} event streams")
     latest = daemon.bus.writer.seq
     start = next(seq for seq in (last_event_id, after, latest) if seq is not None)
@@ -66,7 +66,7 @@ async def stream_events(
 
 async def _follow(daemon: PageServices, seq: int) -> AsyncIterator[str]:
     """Reads from the log, so a slow client only falls behind, and nothing is queued for it."""
-    writer, streams = daemon.bus.writer, daemon.instance(_Streams)
+    writer, streams = daemon.bus.writer, daemon.instance(_EventStreamCount)
     streams.count += 1
     try:
         log_id = writer.log_id

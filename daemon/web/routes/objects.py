@@ -73,7 +73,7 @@ class ObjectsQuery(ListQuery):
     """Just these objects, whatever the other parameters say."""
 
 
-class TimelineQuery(FilterQuery):
+class ActivityQuery(FilterQuery):
     bin_s: float = Field(ge=1, le=1e9)
 
 
@@ -111,7 +111,7 @@ class SeenObject(BaseModel):
     expired: bool
 
 
-class Activity(BaseModel):
+class ActivityResponse(BaseModel):
     objects: list[int]
     alerts: list[int]
 
@@ -167,10 +167,12 @@ async def get_choices(daemon: Services) -> dict[NameKind, list[str]]:
 
 
 @router.get("/timeline", openapi_extra=VIEWER)
-async def get_timeline(query: Annotated[TimelineQuery, Query()], daemon: Services) -> dict[str, Activity]:
+async def get_timeline(
+    query: Annotated[ActivityQuery, Query()], daemon: Services
+) -> dict[str, ActivityResponse]:
     """By camera, how many objects were present in each `bin_s` seconds from `since` to `until`."""
     timelines = await daemon.disk.run(daemon.bus.objects.timeline, query.to_filter(), query.bin_s)
-    return {camera: Activity(**activity) for camera, activity in timelines.items()}
+    return {camera: ActivityResponse(**activity) for camera, activity in timelines.items()}
 
 
 @router.get("/objects/{object_id}", openapi_extra=SHARED)

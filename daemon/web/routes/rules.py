@@ -36,7 +36,7 @@ else:
     RuleKeys = plain_keys("RuleKeys", RuleSettings)
 
 
-class Target(Input):
+class TargetInput(Input):
     """Give the `id` of one that the rule has, to keep it, or a new one's `kind` and `url`."""
 
     id: str | None = None
@@ -53,11 +53,11 @@ class Target(Input):
 
 
 class RuleDefinition(RuleKeys):
-    targets: Annotated[list[Target], Field(max_length=MAX_TARGETS)] | None = None
+    targets: Annotated[list[TargetInput], Field(max_length=MAX_TARGETS)] | None = None
     """If this is left out, they stay as they are."""
 
 
-class Rule(RuleReport):
+class RuleResponse(RuleReport):
     version: str
     settings: RuleDefinition
     in_file: bool
@@ -82,18 +82,18 @@ class DraftReport(BaseModel):
     results: list[TrialResult] | None
 
 
-@router.get("/rules", response_model=Page[Rule])
+@router.get("/rules", response_model=Page[RuleResponse])
 async def list_rules(daemon: Services, paging: Paging) -> Response:
     page = paging.page(list(_describe_all(daemon).values()))
     return JSONResponse({"items": page.items, "next": page.next})
 
 
-@router.get("/rules/{rule}", response_model=Rule)
+@router.get("/rules/{rule}", response_model=RuleResponse)
 async def get_rule(rule: str, daemon: Services) -> Response:
     return _answer(rule, daemon)
 
 
-@router.put("/rules/{rule}", response_model=Rule)
+@router.put("/rules/{rule}", response_model=RuleResponse)
 async def put_rule(
     rule: CameraName, body: RuleDefinition, written: WrittenBody, daemon: Services, expected: Preconditions
 ) -> Response:
@@ -118,7 +118,7 @@ async def delete_rule(rule: str, daemon: Services, expected: Preconditions) -> N
     await daemon.settings.edit(edit)
 
 
-@router.put("/rules/{rule}/armed", response_model=Rule)
+@router.put("/rules/{rule}/armed", response_model=RuleResponse)
 async def arm_rule(rule: str, body: Arming, daemon: Services) -> Response:
     _require(rule, daemon.settings.current)
     await daemon.alerts.set_armed(rule, body.armed)
@@ -168,7 +168,7 @@ def _put_in_draft(
         replace_targets(table, old, [_resolve(each, index, kept) for index, each in enumerate(body.targets)])
 
 
-def _resolve(target: Target, index: int, kept: dict[str, RuleTarget]) -> RuleTarget:
+def _resolve(target: TargetInput, index: int, kept: dict[str, RuleTarget]) -> RuleTarget:
     if target.url:
         return parse_target(target.kind, target.url, index)
     if target.id not in kept:

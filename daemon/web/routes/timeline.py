@@ -66,7 +66,7 @@ class TimelineObject(BaseModel):
     kept: bool
 
 
-class CameraTimeline(BaseModel):
+class TimelineResponse(BaseModel):
     video: list[tuple[float, float]]
     gaps: list[TimelineGap]
     objects: list[TimelineObject]
@@ -90,7 +90,7 @@ class Playback(BaseModel):
     """When there is video again."""
 
 
-class _Converter:
+class _ConversionLock:
     """One fragment is converted at a time, and on no thread of the page's."""
 
     def __init__(self, _: PageServices) -> None:
@@ -100,7 +100,7 @@ class _Converter:
 @router.get("/cameras/{camera}/timeline", openapi_extra=VIEWER)
 async def get_camera_timeline(
     camera: str, query: Annotated[TimelineQuery, Query()], daemon: Services
-) -> CameraTimeline:
+) -> TimelineResponse:
     """The camera's video, its gaps with their reasons, its objects and its alerts."""
     if not 0 < query.until - query.since <= MAX_TIMELINE_DAYS * 86_400:
         raise ApiError(422, f"a timeline must end after it starts, and within {MAX_TIMELINE_DAYS} days")
@@ -108,7 +108,7 @@ async def get_camera_timeline(
     timeline = await daemon.disk.run(read_timeline, daemon.state_dir, known, query.since, query.until)
     gaps = [gap._asdict() | {"text": gap.describe()} for gap in timeline.gaps]
     objects = [each._asdict() for each in timeline.objects]
-    return CameraTimeline.model_validate(timeline._asdict() | {"gaps": gaps, "objects": objects})
+    return TimelineResponse.model_validate(timeline._asdict() | {"gaps": gaps, "objects": objects})
 
 
 @router.get("/cameras/{camera}/playback", openapi_extra=VIEWER)
@@ -152,7 +152,7 @@ async def get_fragment(camera: str, query: Annotated[FragmentQuery, Query()], da
     part = Part(query.segment, query.first, query.stop)
     cut = partial(cut_fragment, library, known, part, query.origin, query.rendition(), header=query.header)
     if query.convert:
-        async with daemon.instance(_Converter).lock:
+        async with daemon.instance(_ConversionLock).lock:
             data = await asyncio.to_thread(cut)
     else:
         data = await daemon.disk.run(cut)

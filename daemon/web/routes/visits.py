@@ -17,7 +17,7 @@ MAX_HIGHLIGHTS = 4
 router = new_router("visits")
 
 
-class Selection(Input):
+class VisitSelection(Input):
     camera: str | None = None
     since: UnixTime | None = None
     until: UnixTime | None = None
@@ -30,7 +30,7 @@ class Selection(Input):
         return visits.VisitFilter(self.camera, self.since, self.until, self.first, self.last, only_new)
 
 
-class VisitsQuery(Selection):
+class VisitsQuery(VisitSelection):
     new: bool = False
     """Only objects that are not marked as seen."""
     limit: int = Field(default=50, ge=1, le=MAX_VISITS)
@@ -39,11 +39,11 @@ class VisitsQuery(Selection):
     """With `before`, the last visit of the page before. `next` sets both."""
 
 
-class Seen(Selection):
+class Seen(VisitSelection):
     seen: bool
 
 
-class Visit(BaseModel):
+class VisitResponse(BaseModel):
     camera: str
     first: int
     last: int
@@ -61,7 +61,7 @@ class Visit(BaseModel):
     """A few of its objects: those with an alert, and then those that stayed longest."""
 
 
-class VisitPage(Page[Visit]):
+class VisitPage(Page[VisitResponse]):
     total: int
     alerted: int
     """With `total`, the visits on all pages."""
@@ -104,12 +104,12 @@ async def mark_seen(body: Seen, daemon: Services) -> None:
     await daemon.disk.run(visits.set_seen, daemon.state_dir, body.to_filter(), body.seen)
 
 
-async def _describe(listed: list[visits.Visit], daemon: PageServices) -> list[Visit]:
+async def _describe(listed: list[visits.Visit], daemon: PageServices) -> list[VisitResponse]:
     highlights = [_highlights(visit) for visit in listed]
     records = await daemon.disk.run(daemon.bus.objects.get_many, [each for ids in highlights for each in ids])
     objects = {each.id: each for each in describe_objects(records, daemon)}
     return [
-        Visit(
+        VisitResponse(
             camera=visit.camera,
             first=visit.members[0].id,
             last=visit.members[-1].id,

@@ -26,7 +26,7 @@ _REGION_TYPES = ("rectanglelabels", "polygonlabels")
 _TYPES_WITHOUT_BOX = ("ellipselabels", "brushlabels", "rectangle", "polygon")
 
 
-class _Geometry(BaseModel):
+class _RegionValue(BaseModel):
     labels: list[str] = Field(validation_alias=AliasChoices(*_REGION_TYPES), min_length=1)
     x: Number = 0
     y: Number = 0
@@ -37,7 +37,7 @@ class _Geometry(BaseModel):
 
 
 class _LabelStudioRegion(BaseModel):
-    value: _Geometry
+    value: _RegionValue
     original_width: Number = Field(ge=1)
     original_height: Number = Field(ge=1)
 

@@ -66,7 +66,9 @@ def load_files_of(config):
 
 @pytest.fixture(scope="module")
 def live_daemon(tmp_path_factory):
-    with DaemonProcess(tmp_path_factory.mktemp("daemon"), DEMO_CLIP, "--loop", "--workers", 1) as daemon:
+    """Without a network, since it would find the page's toy ones, which see no people."""
+    options = "--loop", "--workers", 1, "--network", "none"
+    with DaemonProcess(tmp_path_factory.mktemp("daemon"), DEMO_CLIP, *options) as daemon:
         yield daemon.start()
 
 

@@ -73,7 +73,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: warning, camera: behind}
-            exp_annotations: {summary: "Decoding does not keep up with behind."}
+            exp_annotations: {summary: "Detection does not keep up with behind."}
 
   - name: drops, where frames skipped on purpose count neither way
     interval: 1m

@@ -66,4 +66,6 @@ def test_check_refuses_a_damaged_network_by_name(tmp_path):
     network.write_bytes(network.read_bytes().replace(b"Conv", b"Cone"))
     refusal = sightd("check", config)
     assert refusal.returncode == 1
-    assert refusal.stderr.startswith("sightd: cameras.street: model toy.onnx: ONNX Runtime cannot load it")
+    assert refusal.stderr.startswith(
+        f"sightd: {config}: cameras.street: model toy.onnx: ONNX Runtime cannot load it"
+    )

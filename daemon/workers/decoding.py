@@ -126,6 +126,7 @@ class StreamDecoder:
         self._decoder = PacketDecoder.for_format(packet.format)
         self._is_intra_only = self._decoder.codec.codec.intra_only
         self._corruption = CorruptionDetector()
+        self._joining_until = packet.header.time + MAX_UNDECODED_S
         self._keyframe_time, self._last_picture_at = None, packet.header.time
 
     def _note_new(self, header: PacketHeader) -> None:
@@ -209,6 +210,11 @@ class StreamDecoder:
         frames = []
         for picture in pictures:
             self._last_picture_at, self._number = header.time, self._number + 1
+            # Joined between keyframes, a stream starts with grey pictures, which would become the background.
+            if picture.is_corrupt and header.time < self._joining_until:
+                self.progress.skipped += 1
+                continue
+            self._joining_until = -math.inf
             pts = header.pts if picture.pts is None else picture.pts / TICKS_PER_S
             time = self._time_of(pts, header)
             is_damaged = self._corruption.check(

@@ -45,7 +45,8 @@ def test_each_visitor_gives_one_alert_with_a_picture_and_a_clip_with_sound(
     alerts = [request.json for request in webhook.wait_for(2)]
     assert [alert["object"]["id"] for alert in alerts] == [first["id"], second["id"]]
     assert all(base64.b64decode(alert["snapshot"]).startswith(b"\xff\xd8") for alert in alerts)
-    assert "offline" not in [event["type"] for event in subscriber.events]
+    types = [event["type"] for event in subscriber.events]
+    assert "offline" not in types[types.index("online") :]  # before that, nothing was published
     assert daemon.metric("sightd_frames_total", outcome="dropped") == 0
     assert "keyframes are" in daemon.ask("status").stdout
     daemon.wait_until(lambda: ClipLibrary(daemon.state_dir).for_object(second).end >= second["end_time"])

@@ -115,6 +115,12 @@ def test_a_skip_of_minutes_is_not_taken_for_video_that_cannot_be_decoded(tmp_pat
     assert numbers(frames)[-30:] == list(range(1050, 1080))
 
 
+@pytest.mark.parametrize("encoding", ["h264", "h265"])
+def test_a_stream_joined_between_keyframes_starts_at_the_next(tmp_path, encoding):
+    frames, _ = play(packets_of(clip(tmp_path, *ENCODINGS[encoding]))[5:], idle_interval=0)
+    assert numbers(frames) == list(range(10, 80))
+
+
 def damaged(times, corrupt=()):
     detector = CorruptionDetector()
     return [n for n in times if detector.check(n / 10, keyframe=n % 20 == 0, corrupt=n in corrupt)]

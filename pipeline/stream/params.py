@@ -97,7 +97,7 @@ class ExistenceParams:
     """Detections of one class that overlap by more are of one object, as in non-maximum suppression."""
     same_object_distance: float = 0.6
     """Box heights from a missing object within which a new track continues it: one stride."""
-    motion_travel: float = 0.9
+    motion_travel: float = 0.7
     """Sizes that a blob must travel to be an object of the `motion` model. Clutter raises it."""
     min_vote_fraction: float = 0.25
     """Of the network's votes. With less for the labels that were asked for, a cat is not a `dog`."""

@@ -274,7 +274,7 @@ class Scene:
             if track.rest_s <= MOTION_MAX_REST_S
             and all(intersection_over_min(track.box, other.box) < EXISTENCE.duplicate_iou for other in others)
         ]
-        objects = [track.box for track in motion.tracks if track.is_object]
+        objects = [track.box for track in motion.tracks if track.probability > EXISTENCE.end_probability]
         return sources.blob_search(view, self._min_height, boxes_of(others, padding=0.3), objects)
 
     def _cell_size(self, shape: tuple[int, ...], source_scale: tuple[float, float]) -> int:

@@ -50,7 +50,7 @@ class ClutterMap:
         """The cells that have more than this."""
         rows, columns = np.nonzero(self._seconds > seconds)
         corners = np.stack([columns, rows, columns + 1, rows + 1], axis=1)
-        return (corners * np.array([self._width, self._height] * 2) / _SIDE).astype(np.float32)
+        return np.array(corners * np.array([self._width, self._height] * 2) / _SIDE, np.float32)
 
     def centre_cell(self, box: Box) -> tuple[int, int]:
         """Of a box inside the frame."""

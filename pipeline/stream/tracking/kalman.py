@@ -143,6 +143,8 @@ def _update_edges(
     is_cut: NDArray[np.bool_],
     trust: float,
 ) -> Box:
+    if is_cut.any():  # A box that grows as its object enters the frame says nothing about its distance.
+        covariance[GROWTH, :GROWTH] = covariance[:GROWTH, GROWTH] = 0
     for edge in range(4):
         innovation, variance = box[edge] - state[edge], deviations[edge] ** 2
         if not _is_uninformative(edge, innovation, is_cut[edge]):

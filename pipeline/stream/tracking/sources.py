@@ -63,13 +63,17 @@ def searches(
 
 
 def blob_search(view: CameraView, min_height: float, explained: Boxes, objects: Sequence[Box]) -> Search:
-    """The foreground that no other model explains. A blob that joins several `objects` is split into them."""
+    """The foreground that no other model explains.
+
+    A blob that joins `objects` to each other or to a change of light is split into them.
+    """
     frame, error = Crop((0, 0, view.width, view.height), 1 / view.background.cell), FILTER.silhouette / 2
     measurements = []
     for blob in view.background.blobs(explained, min_height):
         joined = [box for box in objects if intersection(box, blob) > area(box) / 2]
         if size(blob) >= MIN_HEIGHT_TOLERANCE * min_height:
-            boxes = joined if len(joined) > 1 else [blob]
+            is_merged = len(joined) > 1 or any(area(blob) > 2 * area(box) for box in joined)
+            boxes = joined if is_merged else [blob]
             measurements += [
                 Measurement(box, 1, (error, error, error, error), _cut_edges(box, frame)) for box in boxes
             ]

@@ -200,7 +200,7 @@ class Track:
             self.probability > EXISTENCE.end_probability and max(self.crowding, self.overlaps.covered) < 0.2
         )
         is_moving = now.moving > _MIN_CHANGE and not (self.is_rigid and self.is_stationary)
-        is_weak = history.detected_by != "network" and history.cascade.last < -CASCADE_FLOOR - 1
+        is_weak = history.detected_by in ("cascade", "part") and history.cascade.last < -CASCADE_FLOOR - 1
         if is_alone and is_moving and (is_weak or self.undetected_s > EXISTENCE.max_gap_s):
             extent = np.array(background.moving_extent(self.box))
             # The better the detectors see it, the less the foreground counts: it includes shadows.

@@ -70,7 +70,7 @@ REGULARISATION = 0.1
 Labels = Sequence[dict[str, Any]]
 
 
-class Sample(NamedTuple):
+class TrackSample(NamedTuple):
     kind: str
     fold: int
     features: Features
@@ -78,18 +78,18 @@ class Sample(NamedTuple):
     weight: float
 
 
-class Clip(NamedTuple):
+class LabelledClip(NamedTuple):
     path: Path
     fold: int
     labels: dict[int, Labels]
     """By frame."""
 
 
-def read_clips(shared: Path) -> list[Clip]:
+def read_clips(shared: Path) -> list[LabelledClip]:
     folder = shared / "data/cameras"
     labels, folds = (json.loads((folder / name).read_bytes()) for name in ("labels.json", "folds.json"))
     return [
-        Clip(folder / name, fold, {int(frame): boxes for frame, boxes in labels[name].items()})
+        LabelledClip(folder / name, fold, {int(frame): boxes for frame, boxes in labels[name].items()})
         for fold, names in enumerate(folds)
         for name in names
     ]
@@ -106,9 +106,9 @@ def fold_weights(fold: int) -> Weights:
     return weights
 
 
-def samples_of(network: Path | None, clip: Clip) -> list[Sample]:
+def samples_of(network: Path | None, clip: LabelledClip) -> list[TrackSample]:
     new_tracker = partial(FrameTracker, models_of(network), SceneSettings(), weights=fold_weights(clip.fold))
-    samples: list[Sample] = []
+    samples: list[TrackSample] = []
     tracker, first_labelled = new_tracker(), None
     for frame in read_video(clip.path):
         tracker.process(frame)
@@ -118,7 +118,7 @@ def samples_of(network: Path | None, clip: Clip) -> list[Sample]:
                 samples += _label(each, clip, frame, _clip_weight(clip, _group(each)))
             elif clip.path.name.startswith(NOBODY) and _group(each) == "person" and frame.number % 2 == 0:
                 samples += [
-                    Sample(each.kind, clip.fold, row, False, NOBODY_WEIGHT) for row in each.features()
+                    TrackSample(each.kind, clip.fold, row, False, NOBODY_WEIGHT) for row in each.features()
                 ]
     # In short clips everyone moves. A held frame shows what the detectors alone can tell.
     if first_labelled:
@@ -134,12 +134,12 @@ def _group(tracker: Tracker) -> str:
     return "vehicle" if tracker.kind == "network" else "person"
 
 
-def _clip_weight(clip: Clip, group: str) -> float:
+def _clip_weight(clip: LabelledClip, group: str) -> float:
     wanted = sum(each["label"] == group and not each.get("ignore") for each in chain(*clip.labels.values()))
     return min(1, MAX_CLIP_WEIGHT / max(wanted, len(clip.labels)))
 
 
-def _label(tracker: Tracker, clip: Clip, frame: Frame, weight: float) -> Iterator[Sample]:
+def _label(tracker: Tracker, clip: LabelledClip, frame: Frame, weight: float) -> Iterator[TrackSample]:
     """A track on a region to ignore is no sample."""
     truth = [each for each in clip.labels[frame.number] if each["label"] == _group(tracker)]
     free: list[Box] = [each["box"] for each in truth if not each.get("ignore")]
@@ -152,14 +152,14 @@ def _label(tracker: Tracker, clip: Clip, frame: Frame, weight: float) -> Iterato
         best = max(free, key=partial(iou, box), default=None)
         if best and iou(box, best) >= MIN_IOU:
             free.remove(best)
-            yield Sample(tracker.kind, clip.fold, features, True, weight)
+            yield TrackSample(tracker.kind, clip.fold, features, True, weight)
         elif not any(
             iou(box, each) >= MIN_IOU or intersection(box, each) >= area(box) / 2 for each in ignored
         ):
-            yield Sample(tracker.kind, clip.fold, features, False, weight)
+            yield TrackSample(tracker.kind, clip.fold, features, False, weight)
 
 
-def fit(samples: Iterable[Sample]) -> Weights:
+def fit(samples: Iterable[TrackSample]) -> Weights:
     samples = list(samples)
     return {
         kind: _fit_with_signs([each for each in samples if each.kind == kind], features)
@@ -167,7 +167,7 @@ def fit(samples: Iterable[Sample]) -> Weights:
     }
 
 
-def _fit_with_signs(samples: Sequence[Sample], features: FeatureSet) -> dict[str, float]:
+def _fit_with_signs(samples: Sequence[TrackSample], features: FeatureSet) -> dict[str, float]:
     """A feature whose weight has the wrong sign is left out."""
     signs = {name: sign for names, sign in zip(features, (1, -1, 0), strict=True) for name in names.split()}
     while True:
@@ -178,7 +178,7 @@ def _fit_with_signs(samples: Sequence[Sample], features: FeatureSet) -> dict[str
         signs = right
 
 
-def _regress(samples: Sequence[Sample], names: Sequence[str]) -> dict[str, float]:
+def _regress(samples: Sequence[TrackSample], names: Sequence[str]) -> dict[str, float]:
     table = np.array([[getattr(each.features, name) for name in names] for each in samples])
     scales = table.std(axis=0) + 0.05
     model = LogisticRegression(C=REGULARISATION, max_iter=1000)

@@ -9,7 +9,7 @@ from sightd.models.errors import SightdError
 from sightd.pipeline.stream.geometry import area
 from sightd.pipeline.stream.tracking.history import History
 from sightd.pipeline.stream.tracking.kalman import STATES, BoxFilter
-from sightd.pipeline.stream.tracking.objects import ObjectRecord
+from sightd.pipeline.stream.tracking.objects import ObjectReport
 from sightd.pipeline.stream.tracking.track import Track
 
 _State = Annotated[list[float], msgspec.Meta(min_length=STATES, max_length=STATES)]
@@ -18,7 +18,7 @@ _Side = Annotated[int, msgspec.Meta(gt=0)]
 
 class SavedTrack(msgspec.Struct):
     class_name: str
-    record: ObjectRecord | None
+    record: ObjectReport | None
     """None for a tentative track."""
     history: History
     probability: float
@@ -27,7 +27,7 @@ class SavedTrack(msgspec.Struct):
     covariance: Annotated[list[_State], msgspec.Meta(min_length=STATES, max_length=STATES)]
 
     @classmethod
-    def of(cls, class_name: str, track: Track, record: ObjectRecord | None) -> Self:
+    def of(cls, class_name: str, track: Track, record: ObjectReport | None) -> Self:
         state, covariance = track.filter.state.tolist(), track.filter.covariance.tolist()
         return cls(class_name, record, track.history, track.probability, track.is_rigid, state, covariance)
 
@@ -47,7 +47,7 @@ class SavedTrack(msgspec.Struct):
         return track
 
 
-class Checkpoint(msgspec.Struct):
+class SceneCheckpoint(msgspec.Struct):
     time: float
     clock_offset: float
     shape: tuple[_Side, _Side]

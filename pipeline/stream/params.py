@@ -67,7 +67,7 @@ class FilterParams:
 class ExistenceParams:
     start_probability: float = 0.5
     """At which a track becomes an object: when it is more likely right than not."""
-    person_start_probability: float = 0.75
+    person_start_probability: float = 0.7
     """The same for a person, since a false one costs an alert."""
     cascade_start_probability: float = 0.65
     """The same without a network. Few tracks then get surer, so more would miss many and stop few."""
@@ -86,7 +86,7 @@ class ExistenceParams:
     max_missing_s: float = 3.0
     """How long an id is kept for an object that may be hidden. Beyond it, a prediction is too vague."""
     max_undetected_s: float = 30
-    """Active seconds for which an object lasts without any detection."""
+    """Active seconds for which an object lasts without a detection, and seconds without a box."""
     novelty_s: float = 0.5
     """Active seconds after which a view of a track is new evidence. After twice that it is stale."""
     still_activity: float = 0.03
@@ -149,7 +149,7 @@ class NetworkParams:
     """Full inputs per second that a `network_budget` of 1 allows."""
     burst_s: float = 10
     """Unused budget is saved for new activity, up to this many seconds' worth."""
-    price: float = 1.1
+    price: float = 0.85
     """The least gain per full input. It rises as the savings run out."""
     motion_gain: float = 1.2
     """Of viewing motion that no track explains, in a place where that always finds something."""

@@ -12,7 +12,7 @@ from sightd.models.model import Model
 from sightd.models.motion import MotionModel
 from sightd.pipeline.detections import Boxes, Detections, Image
 from sightd.pipeline.simd.jit import compiling
-from sightd.pipeline.stream.checkpoint import Checkpoint, SavedTrack
+from sightd.pipeline.stream.checkpoint import SavedTrack, SceneCheckpoint
 from sightd.pipeline.stream.false_positives import FalsePositive, FalsePositiveFilter
 from sightd.pipeline.stream.geometry import intersection_over_min
 from sightd.pipeline.stream.motion.background import BackgroundModel, cell_size
@@ -200,14 +200,16 @@ class Scene:
         ]
         crossings = [(*key, total) for key, total in self.crossings.items()]
         shape, scale = ((view.height, view.width), view.source_scale) if view else ((1, 1), (1, 1))
-        return Checkpoint(max(self._time, 0), self._clock_offset, shape, scale, crossings, tracks).encode()
+        return SceneCheckpoint(
+            max(self._time, 0), self._clock_offset, shape, scale, crossings, tracks
+        ).encode()
 
     def restore(self, data: bytes) -> None:
         """Go on from another scene's checkpoint, before the first frame. `ids` must not repeat its ids.
 
         An object whose class is no longer looked for ends on the first frame.
         """
-        saved = Checkpoint.decode(data)
+        saved = SceneCheckpoint.decode(data)
         self._time, self._clock_offset = saved.time, saved.clock_offset
         self.crossings.update({(line, direction): total for line, direction, total in saved.crossings})
         for each in saved.tracks:

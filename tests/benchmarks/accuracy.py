@@ -16,6 +16,7 @@ from tests.benchmarks.harness import Bench, Task, count_objects, detect
 
 TOLERANCE = 0.005
 """CPUs round differently, which can turn a detection or two. The camera scenes have their standard errors."""
+LOOP_S = 90
 LOWER_IS_BETTER = {"miss_rate", "false_people", "objects_in_loops", "first_object_s"}
 EXACT = {"objects", "crossings"}
 
@@ -44,7 +45,7 @@ def measure(bench, case):
             case "first_object_s":
                 return scenes.first_object_s(source, network)
             case "objects_in_loops":
-                return sum(scenes.objects_in_loop(each, network, case["model"]) for each in sources)
+                return sum(scenes.objects_in_loop(each, network, case["model"], LOOP_S) for each in sources)
             case _:
                 return bench.score(task, lines("--threshold", 0))[name]
 

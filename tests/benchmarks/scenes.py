@@ -29,7 +29,13 @@ FIGURES = {
 
 
 def run(bench):
-    nano, task = bench.shared / "peers/yolox_nano.onnx", Task(bench.data / "cameras", None, None)
+    accuracy(bench)
+    loops(bench)
+    cost(bench)
+
+
+def accuracy(bench):
+    nano = bench.shared / "peers/yolox_nano.onnx"
     held_out = {
         name: cross_validate(bench, network)
         for name, network in (("built in", None), ("with yolox-nano", nano))
@@ -49,6 +55,9 @@ def run(bench):
         "Their scores", ["sightd", "Score", "Recall from it", "Precision from it", "Right within 0.05"], rows
     )
 
+
+def cost(bench):
+    nano, task = bench.shared / "peers/yolox_nano.onnx", Task(bench.data / "cameras", None, None)
     watch = partial(json_lines, bench.peers, bench.shared / "peers/watch.py")
     results = bench.race(
         {
@@ -62,6 +71,17 @@ def run(bench):
     times = {name: [score(bench, lines)["ms"] for lines in runs] for name, runs in results.items()}
     rows = [[name, spread(each), ratio(times[PEER], each)] for name, each in times.items()]
     table("Their cost", ["Detector", "ms per frame", "Speed"], rows)
+
+
+def loops(bench):
+    clips = [*bench.data.glob("cameras/empty-*"), *bench.data.glob("cameras/animals-*")]
+    networks = "none", bench.shared / "peers/yolox_nano.onnx"
+    rows = [[clip.stem, *(objects_in_loop(clip, each) for each in networks)] for clip in sorted(clips)]
+    table(
+        "People in clips that show nobody, looped for ten minutes",
+        ["Clip", "Built in", "With yolox-nano"],
+        rows,
+    )
 
 
 def cross_validate(bench, network):
@@ -125,14 +145,14 @@ def first_object_s(video, network):
     return next(track(video, network=network))["time"]
 
 
-def objects_in_loop(video, network, model="person"):
-    """The objects in a video that is played over and over for ten minutes."""
+def objects_in_loop(video, network, model="person", seconds=LOOP_S):
+    """The objects in a video that is played over and over."""
     cv2.setNumThreads(1)
     frames = list(read_video(video))
     step = frames[-1].time / (len(frames) - 1)
     looped = (replace(frame, number=n, time=n * step) for n, frame in zip(count(), cycle(frames)))
     tracked = track_frames(
-        takewhile(lambda frame: frame.time < LOOP_S, looped),
+        takewhile(lambda frame: frame.time < seconds, looped),
         Detector.load(model, network=network),
         SceneSettings(),
     )

@@ -7,7 +7,7 @@ from functools import reduce
 from sightd.models.network.model import NetworkModel
 from sightd.pipeline.stream.geometry import Box, Region, area, padded, size, union
 from sightd.pipeline.stream.params import NETWORK
-from sightd.pipeline.stream.tracking.measurements import Crop
+from sightd.pipeline.stream.tracking.measurements import NetworkCrop
 
 _CALL_OVERHEAD = 2500
 """What a call costs besides its input, as a number of pixels. It was measured."""
@@ -23,32 +23,32 @@ class CropLayout:
         self._width, self._height = width, height
         self._input_area = math.prod(model.input_size)
         self.full_frame = self._fit((0, 0, width, height), NETWORK.max_zoom)
-        self.least_cost = self.cost(Crop((0, 0, NETWORK.object_size, NETWORK.object_size), 1))
+        self.least_cost = self.cost(NetworkCrop((0, 0, NETWORK.object_size, NETWORK.object_size), 1))
 
-    def around(self, boxes: Sequence[Box], detail: float = 1) -> Crop:
+    def around(self, boxes: Sequence[Box], detail: float = 1) -> NetworkCrop:
         """A crop of the boxes, at `detail` times the zoom that suits the median one."""
         object_size = sorted(map(size, boxes))[len(boxes) // 2]
         zoom = detail * min(NETWORK.object_size / object_size, NETWORK.max_zoom)
         margin = max(NETWORK.context, 0.15 * object_size)
         return self._fit(padded(reduce(union, boxes), margin), zoom)
 
-    def cost(self, crop: Crop) -> float:
+    def cost(self, crop: NetworkCrop) -> float:
         """In units of the network's full input."""
         if self._model.is_fixed_size:
             return _FIXED_INPUT_COST
         return (area(crop.box) * crop.zoom**2 + _CALL_OVERHEAD) / self._input_area
 
-    def to_region(self, crop: Crop) -> Region:
+    def to_region(self, crop: NetworkCrop) -> Region:
         return *crop.box, self._model.height / crop.zoom, self._height
 
-    def _fit(self, box: Box, zoom: float) -> Crop:
+    def _fit(self, box: Box, zoom: float) -> NetworkCrop:
         """Clip a crop to the frame, and widen it to the next input size, since that costs nothing."""
         x1, y1 = max(box[0], 0), max(box[1], 0)
         x2, y2 = min(box[2], self._width), min(box[3], self._height)
         zoom = min(zoom, max(self._model.input_size) / max(x2 - x1, y2 - y1))
         x1, x2 = _widen(x1, x2, zoom, self._width, self._model.stride)
         y1, y2 = _widen(y1, y2, zoom, self._height, self._model.stride)
-        return Crop((x1, y1, x2, y2), zoom)
+        return NetworkCrop((x1, y1, x2, y2), zoom)
 
 
 def _widen(start: float, end: float, zoom: float, limit: int, stride: int) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from sightd.pipeline.stream.params import EXISTENCE, SEARCH
 from sightd.pipeline.stream.scheduling.budget import NetworkBudget
 from sightd.pipeline.stream.scheduling.crops import CropLayout
 from sightd.pipeline.stream.scheduling.motion_yield import MotionYield
-from sightd.pipeline.stream.tracking.measurements import Crop
+from sightd.pipeline.stream.tracking.measurements import NetworkCrop
 from sightd.pipeline.stream.tracking.track import Track, boxes_of
 from sightd.pipeline.stream.view import CameraView
 
@@ -21,7 +21,7 @@ _MAX_CANDIDATES = 4
 """The targets of most gain get a crop of their own as a candidate."""
 
 
-class _Target(NamedTuple):
+class _ViewTarget(NamedTuple):
     gain: float
     box: Box
     is_motion: bool = False
@@ -48,7 +48,7 @@ class NetworkScheduler:
         if self.budget.price == math.inf:
             return []
         targets = sorted(self._track_targets(tracks) + self._motion_targets(time, tracks), reverse=True)
-        chosen: list[Crop] = []
+        chosen: list[NetworkCrop] = []
         while len(chosen) < _MAX_CANDIDATES and (crop := self._best_crop(time, targets)):
             chosen.append(crop)
             self.budget.spend(inputs=self._layout.cost(crop))
@@ -60,7 +60,7 @@ class NetworkScheduler:
             targets = [each for each in targets if each not in shown]
         return [self._layout.to_region(crop) for crop in chosen]
 
-    def _best_crop(self, time: float, targets: Sequence[_Target]) -> Crop | None:
+    def _best_crop(self, time: float, targets: Sequence[_ViewTarget]) -> NetworkCrop | None:
         """The one whose gain most exceeds its price."""
         layout, price, sweep_gain = self._layout, self.budget.price, self._sweep_gain(time)
         total_gain = sum(each.gain for each in targets)
@@ -85,7 +85,7 @@ class NetworkScheduler:
         period_s = 4 * SEARCH.scan_period_s if has_foreground else SEARCH.moving_camera_interval_s
         return min((time - self._swept_at) / period_s, 1e3)
 
-    def _track_targets(self, tracks: Sequence[Track]) -> list[_Target]:
+    def _track_targets(self, tracks: Sequence[Track]) -> list[_ViewTarget]:
         """A view decides most about a track that is in doubt, may have drifted, and has changed."""
         targets = []
         for track in tracks:
@@ -99,10 +99,10 @@ class NetworkScheduler:
                 staleness, doubt = 1, 2 * math.sqrt(probability)
             gain = staleness * (doubt + probability * drift) / (1 + evidence.misses / 2)
             if box := clipped(padded(track.box, drift * scale / 2), self._view.width, self._view.height):
-                targets.append(_Target(gain, box))
+                targets.append(_ViewTarget(gain, box))
         return targets
 
-    def _motion_targets(self, time: float, tracks: Sequence[Track]) -> list[_Target]:
+    def _motion_targets(self, time: float, tracks: Sequence[Track]) -> list[_ViewTarget]:
         view = self._view
         if not view.background.foreground_cells:
             return []
@@ -110,4 +110,4 @@ class NetworkScheduler:
         blobs = view.background.blobs(explained, self._min_height)
         # The foreground is often only a part of its object.
         boxes = (clipped(padded(blob, 0.2 * size(blob)), view.width, view.height) for blob in blobs)
-        return [_Target(self._yield.gain(time, box), box, is_motion=True) for box in boxes if box]
+        return [_ViewTarget(self._yield.gain(time, box), box, is_motion=True) for box in boxes if box]

@@ -21,6 +21,8 @@ class History:
     """When its pixels last changed."""
     credible_at: float
     """When its probability was last over the threshold at which an object ends."""
+    shown_at: float
+    """The same for the threshold at which its box is reported."""
     active_s: float = 0
     """A clock that runs while its pixels change. A still object gives no new evidence, for or against."""
     detected_active_s: float = 0

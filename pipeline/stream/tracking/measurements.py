@@ -34,7 +34,7 @@ class Measurement(NamedTuple):
     """An edge is cut by a crop, so that it may be a piece of a larger object."""
 
 
-class Crop(NamedTuple):
+class NetworkCrop(NamedTuple):
     """What the network is shown."""
 
     box: Box
@@ -57,7 +57,7 @@ class Search:
     source: Source
     measurements: Sequence[Measurement]
     regions: Sequence[Region] = ()
-    crops: Sequence[Crop] = ()
+    crops: Sequence[NetworkCrop] = ()
 
     def visibility(self, box: Box, window: Box) -> float:
         """How well an object could have been found. A cascade would have found it as `window`."""

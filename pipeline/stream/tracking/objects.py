@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(slots=True)
-class ObjectRecord:
+class ObjectReport:
     """An object as it was last seen."""
 
     id: int
@@ -39,7 +39,7 @@ class ObjectRecord:
 
 
 class TrackedObject:
-    def __init__(self, record: ObjectRecord, track: Track) -> None:
+    def __init__(self, record: ObjectReport, track: Track) -> None:
         self.record = record
         self.track = track
         self.identity: TrackIdentity | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, cast
 
-from sightd.pipeline.stream.tracking.objects import ObjectRecord, TrackedObject, describe
+from sightd.pipeline.stream.tracking.objects import ObjectReport, TrackedObject, describe
 from sightd.pipeline.stream.tracking.track import Track
 from sightd.pipeline.stream.tracking.tracker import Tracker
 from sightd.pipeline.stream.types import FrameResult, ObjectChange, SearchPlan, TrackedDetection
@@ -24,7 +24,7 @@ class Reporter:
             for each in self.objects.values():
                 each.set_identity(self._new_identity(each.record.label))
 
-    def add(self, record: ObjectRecord, track: Track) -> TrackedObject:
+    def add(self, record: ObjectReport, track: Track) -> TrackedObject:
         """A record from another scene keeps its recognised name until it is recognised again."""
         tracked = self.objects[record.id] = TrackedObject(record, track)
         recognition = record.recognition
@@ -50,7 +50,7 @@ class Reporter:
             tracked = self.objects.get(track.id)
             label = tracker.label_of(track, tracked.record.label if tracked else None)
             if not tracked:
-                record = ObjectRecord(track.id, label, track.history.first_stamp, plan.stamp, track.box)
+                record = ObjectReport(track.id, label, track.history.first_stamp, plan.stamp, track.box)
                 tracked = self.add(record, track)
             tracked.track = track
             if track.probability >= tracker.show_probability(label) or not tracked.record.top_score:

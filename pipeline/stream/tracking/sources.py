@@ -13,9 +13,9 @@ from sightd.pipeline.stream.tracking.existence import logit
 from sightd.pipeline.stream.tracking.measurements import (
     BODY_HEIGHT,
     BODY_WIDTH,
-    Crop,
     Edges,
     Measurement,
+    NetworkCrop,
     Search,
     Source,
     edge_errors,
@@ -57,7 +57,9 @@ def searches(
     if plan.network in object_class.models:
         assert plan.network is not None
         model = object_class.models[plan.network]
-        crops = [Crop(tuple(row[:4]), model.height / row[4]) for row in plan.regions[plan.network].tolist()]
+        crops = [
+            NetworkCrop(tuple(row[:4]), model.height / row[4]) for row in plan.regions[plan.network].tolist()
+        ]
         own = [each for each in found if each.model == plan.network]
         yield _network_search(object_class.name, view, view.min_height(model), crops, own)
 
@@ -67,7 +69,10 @@ def blob_search(view: CameraView, min_height: float, explained: Boxes, objects: 
 
     A blob that joins `objects` to each other or to a change of light is split into them.
     """
-    frame, error = Crop((0, 0, view.width, view.height), 1 / view.background.cell), FILTER.silhouette / 2
+    frame, error = (
+        NetworkCrop((0, 0, view.width, view.height), 1 / view.background.cell),
+        FILTER.silhouette / 2,
+    )
     measurements = []
     for blob in view.background.blobs(explained, min_height):
         joined = [box for box in objects if intersection(box, blob) > area(box) / 2]
@@ -115,11 +120,11 @@ def _visible_body(part: Box, background: BackgroundModel) -> Box | None:
 
 
 def _network_search(
-    name: str, view: CameraView, min_height: float, crops: list[Crop], found: list[Detection]
+    name: str, view: CameraView, min_height: float, crops: list[NetworkCrop], found: list[Detection]
 ) -> Search:
     own: list[Measurement] = []
     rivals: list[Measurement] = []
-    frame = Crop((0, 0, view.width, view.height), min(crop.zoom for crop in crops))
+    frame = NetworkCrop((0, 0, view.width, view.height), min(crop.zoom for crop in crops))
     for box, score, label, _ in found:
         is_own = class_of(label) == name
         if (is_own or is_exclusive(label)) and box[3] - box[1] >= MIN_HEIGHT_TOLERANCE * min_height:
@@ -141,7 +146,7 @@ def _is_beaten(measurement: Measurement, rivals: Sequence[Measurement]) -> bool:
     )
 
 
-def _cut_edges(box: Box, crop: Crop) -> Edges:
+def _cut_edges(box: Box, crop: NetworkCrop) -> Edges:
     (x1, y1, x2, y2), margin = crop.box, 2 / crop.zoom
     if not (x1 <= centre(box)[0] <= x2 and y1 <= centre(box)[1] <= y2):
         return True, True, True, True

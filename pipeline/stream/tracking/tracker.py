@@ -158,6 +158,8 @@ class Tracker:
         for track in self.tracks:
             if track.probability >= EXISTENCE.end_probability or track.is_hidden:
                 track.history.credible_at = track.time
+            if track.probability >= EXISTENCE.show_probability or track.is_hidden:
+                track.history.shown_at = track.time
         # An object stays ahead of a duplicate that is only slightly better.
         self.tracks.sort(key=lambda track: -track.probability - track.is_object / 4)
 
@@ -201,7 +203,9 @@ class Tracker:
         if not self._is_in_frame(track):
             return not track.is_object or track.time - track.history.detected_at > EXISTENCE.max_missing_s / 3
         if track.is_object:
-            return missing_s > EXISTENCE.max_missing_s or track.undetected_s > EXISTENCE.max_undetected_s
+            # A track that was left on a post can stay just credible for ever.
+            doubtful_s = max(track.undetected_s, track.time - track.history.shown_at)
+            return missing_s > EXISTENCE.max_missing_s or doubtful_s > EXISTENCE.max_undetected_s
         least = min(EXISTENCE.min_probability, self._threshold(self.label_of(track), 1) / 2)
         limit_s = EXISTENCE.max_missing_s / (1 if track.probability > EXISTENCE.end_probability else 3)
         return track.probability < least or track.undetected_s > limit_s

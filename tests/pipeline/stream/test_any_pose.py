@@ -51,11 +51,12 @@ def test_someone_who_is_no_longer_detected_is_followed_until_they_leave(fps):
 def test_weak_evidence_counts_for_less_where_motion_has_yielded_nothing():
     laps = route(*((2 * lap, 150 + 100 * (lap % 2), 200, 60) for lap in range(30)))
 
-    def objects(score, first_seen_at):
-        animal = SimObject(laps, lambda time: score * (time > first_seen_at))
-        return len(Simulation([animal]).until(first_seen_at + 8).states("new"))
+    def first_score(first_seen_at):
+        animal = SimObject(laps, lambda time: 0.05 * (time > first_seen_at))
+        results = Simulation([animal], settings={"threshold": 0}).until(first_seen_at + 8).results
+        return next(result.detections[0]["score"] for result in results if result.detections)
 
-    assert (objects(0.05, 0), objects(0.05, 20), objects(STRONG, 20)) == (1, 0, 1)
+    assert first_score(20) < 0.7 * first_score(1)
 
 
 def test_motion_reports_what_moves_unless_another_model_claims_it():

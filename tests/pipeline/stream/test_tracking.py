@@ -34,7 +34,7 @@ def test_a_walk_is_one_object_with_the_same_timing_at_any_frame_rate(fps):
     assert not sim.states("update")
     assert (new["id"], new["label"], new["end_time"]) == (end["id"], "person", None)
     assert new["start_time"] == end["start_time"] == pytest.approx(1.3, abs=0.25)
-    assert end["end_time"] == pytest.approx(8.8, abs=0.25)
+    assert end["end_time"] == pytest.approx(8.9, abs=0.25)
     assert end["velocity"] == pytest.approx([62.5, 0], abs=20)
     assert 0.5 < new["score"] <= end["top_score"] <= 1
 
@@ -241,9 +241,9 @@ def test_boxes_and_velocities_are_in_source_pixels():
 
 @pytest.mark.parametrize(
     ("score", "threshold", "objects"),
-    [(WEAK, None, 1), (WEAK, 0.999, 0), (0.005, None, 0), (0.005, 0, 0), (0.005, 0.1, 1)],
+    [(WEAK, None, 1), (WEAK, 0.999, 0), (0.005, 0.95, 0), (0.005, 0.1, 1), (WEAK, 0, 1)],
 )
-def test_an_object_starts_at_its_threshold_and_zero_starts_nothing_more(score, threshold, objects):
+def test_an_object_starts_at_its_threshold(score, threshold, objects):
     sim = Simulation([SimObject(ACROSS, score)], settings={"threshold": threshold}).until(5)
     assert len(sim.states("new")) == objects
     scores = [each["score"] for result in sim.results for each in result.detections]

@@ -67,7 +67,7 @@ class FilterParams:
 class ExistenceParams:
     start_probability: float = 0.5
     """At which a track becomes an object: when it is more likely right than not."""
-    person_start_probability: float = 0.7
+    person_start_probability: float = 0.75
     """The same for a person, since a false one costs an alert."""
     cascade_start_probability: float = 0.65
     """The same without a network. Few tracks then get surer, so more would miss many and stop few."""
@@ -149,7 +149,7 @@ class NetworkParams:
     """Full inputs per second that a `network_budget` of 1 allows."""
     burst_s: float = 10
     """Unused budget is saved for new activity, up to this many seconds' worth."""
-    price: float = 0.85
+    price: float = 1.1
     """The least gain per full input. It rises as the savings run out."""
     motion_gain: float = 1.2
     """Of viewing motion that no track explains, in a place where that always finds something."""

@@ -12,6 +12,7 @@ from sightd.pipeline.stream.geometry import (
 )
 from sightd.pipeline.stream.params import EXISTENCE, SEARCH
 from sightd.pipeline.stream.tracking.association import associate
+from sightd.pipeline.stream.tracking.evidence import CASCADE_FLOOR
 from sightd.pipeline.stream.tracking.existence import (
     Features,
     Weights,
@@ -154,7 +155,7 @@ class Tracker:
             # What has not changed since the background was reset is part of it, whatever it is.
             if background.is_settled and track.history.changed_at >= background.reset_at:
                 track.add_silhouette(background)
-            track.probability = self._probability(track) if self._is_in_frame(track) else 0
+            track.probability = self._probability(track) if self._is_possible(track) else 0
         for track in self.tracks:
             if track.probability >= EXISTENCE.end_probability or track.is_hidden:
                 track.history.credible_at = track.time
@@ -194,6 +195,13 @@ class Tracker:
         elif other.probability < track.probability and not other.is_hidden:
             track.id = other.id
             self.tracks.remove(other)
+
+    def _is_possible(self, track: Track) -> bool:
+        """Not if it has left the frame or, with no network to ask, its box holds only background."""
+        history = track.history
+        is_sure = track.evidence(history.detected_by).last > -CASCADE_FLOOR
+        is_empty = history.foreground < history.best_contrast / 8 and not is_sure
+        return self._is_in_frame(track) and not (is_empty and self.kind == "cascade")
 
     def _is_in_frame(self, track: Track) -> bool:
         return intersection(track.box, (0, 0, self._view.width, self._view.height)) > area(track.box) / 4

@@ -37,6 +37,14 @@ def test_a_post_does_not_keep_the_track_of_someone_who_vanishes_beside_it():
     assert [kind for kind, _ in _event_summary(Simulation([post, walker]).until(45))] == ["new", "end"]
 
 
+def test_a_faint_detection_on_empty_ground_does_not_keep_someone_who_has_gone():
+    walker, ground = (
+        SimObject(route((2, 40, 200, 60), (6, 295, 200, 60))),
+        SimObject(standing(300, 200), FAINT, None),
+    )
+    assert Simulation([walker, ground]).until(15).times("end") == pytest.approx([9.3], abs=0.6)
+
+
 def test_strong_evidence_that_never_moves_is_a_stationary_object():
     assert _event_summary(Simulation([SimObject(standing(200, 200))]).until(10)) == [("new", True)]
 
@@ -72,7 +80,7 @@ def test_someone_there_at_the_start_who_then_leaves_is_one_object_and_leaves_no_
 
 def test_someone_who_vanishes_while_standing_ends():
     assert Simulation([SimObject(standing(200, 200, end=10))]).until(15).times("end") == pytest.approx(
-        [14], abs=1
+        [13.8], abs=1
     )
 
 

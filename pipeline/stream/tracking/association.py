@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from sightd.pipeline.stream.params import FILTER
+from sightd.pipeline.stream.tracking.evidence import NETWORK_FLOOR
 from sightd.pipeline.stream.tracking.kalman import Vector, log_likelihoods
 from sightd.pipeline.stream.tracking.track import Track
 
@@ -34,7 +35,12 @@ def associate(
     )
     differences = np.abs(np.array([track.appearance for track in tracks])[:, None] - appearances).sum(axis=2)
     affinity -= np.minimum(differences / (appearances.shape[1] * FILTER.levels_per_nat), _MAX_APPEARANCE_COST)
-    is_in_gate = affinity > -FILTER.gate
+    # A track that has lost its object goes on only from a clear detection.
+    is_eligible = np.logical_or.outer(
+        [track.probability > 0 or not track.is_object for track in tracks],
+        np.greater(strengths, -NETWORK_FLOOR),
+    )
+    is_in_gate = (affinity > -FILTER.gate) & is_eligible
     priors = [FILTER.gate + 2 * track.is_object + math.log1p(10 * track.probability) for track in tracks]
     affinity = (affinity + np.add.outer(priors, np.divide(strengths, 2))) * is_in_gate
     pairs = zip(*(each.tolist() for each in linear_sum_assignment(affinity, maximize=True)), strict=True)

@@ -21,11 +21,13 @@ def _may_be_same(track: Track, other: Track) -> bool:
     own, others = track.history, other.history
     if other.is_hidden:  # What hides it is another object, but a piece of it may still show.
         return intersection(track.box, other.box) > _NESTED * area(track.box)
-    if (overlap := intersection_over_min(track.box, other.box)) > EXISTENCE.duplicate_iou:
+    if (overlap := intersection_over_min(track.box, other.box)) > EXISTENCE.duplicate_iou / 2:
         were_found_together = (own.detected_at, own.detected_by) == (others.detected_at, others.detected_by)
         return overlap > _NESTED or not were_found_together
-    was_found_since = others.detected_at >= own.created_at + EXISTENCE.max_gap_s
-    if was_found_since or not other.evidence(others.detected_by).misses:
+    is_recent = (
+        track.time - EXISTENCE.max_missing_s < others.detected_at < own.created_at + EXISTENCE.max_gap_s
+    )
+    if not is_recent or not other.evidence(others.detected_by).misses:
         return False
     uncertainty = max(other.filter.deviations) / min(track.box[3] - track.box[1], other.box[3] - other.box[1])
     distance = min(displacement(track.box, other.box), displacement(own.first_box, others.rest_box))

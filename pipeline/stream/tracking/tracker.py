@@ -197,11 +197,14 @@ class Tracker:
             self.tracks.remove(other)
 
     def _is_possible(self, track: Track) -> bool:
-        """Not if it has left the frame or, with no network to ask, its box holds only background."""
+        """Not if it has left the frame, or if a person's box holds only background and no sure detection.
+
+        A parked car becomes background, so that says nothing of other classes.
+        """
         history = track.history
-        is_sure = track.evidence(history.detected_by).last > -CASCADE_FLOOR
+        is_sure = max(history.cascade.last, history.part.last) > -CASCADE_FLOOR or history.network.last > 1
         is_empty = history.foreground < history.best_contrast / 8 and not is_sure
-        return self._is_in_frame(track) and not (is_empty and self.kind == "cascade")
+        return self._is_in_frame(track) and not (is_empty and self.kind in ("cascade", "person_network"))
 
     def _is_in_frame(self, track: Track) -> bool:
         return intersection(track.box, (0, 0, self._view.width, self._view.height)) > area(track.box) / 4

@@ -86,14 +86,7 @@ class Track:
 
         A cascade's precise boxes keep neighbours apart by themselves, so nothing else should then move it.
         """
-        if self.history.cascade.mean > 1:
-            return self.overlaps.nearness
-        return 1 if self._is_passed else self.overlaps.covered**2
-
-    @property
-    def _is_passed(self) -> bool:
-        """It is parked, and another object is moving across it."""
-        return self.is_rigid and self.overlaps.covered > 0.2 and self.is_stationary and self.is_active
+        return self.overlaps.nearness if self.history.cascade.mean > 1 else self.overlaps.covered**2
 
     @property
     def is_hidden(self) -> bool:
@@ -164,8 +157,6 @@ class Track:
         One that is far off is believed if the track has long gone undetected. A cascade's may be of a part,
         and the network's may span two neighbours.
         """
-        if self._is_passed:
-            return  # The detection is of the part that still shows.
         trust = (1 - self.crowding) * min(self.undetected_s / EXISTENCE.novelty_s, 1) ** 2
         if source == "network":
             self.filter.update(box, deviations * (1 + 2 * self.crowding), is_cut, trust)

@@ -208,10 +208,10 @@ class EventWriter:
         return due_at - PRUNE_INTERVAL_S + IDLE_PRUNE_INTERVAL_S if is_idle else due_at
 
     def _enqueue(self, pending: PendingEvent) -> bool:
-        """Whether there was room. There always is for the `end` of an object that has a place in the log."""
+        """Whether there was room. There always is for a `gap`, and for the `end` of a stored object."""
         event = pending.event
         ends_open_object = event["type"] == "end" and event["id"] in self._open_objects
-        if len(self._queue) >= MAX_QUEUED_EVENTS and not ends_open_object:
+        if len(self._queue) >= MAX_QUEUED_EVENTS and not (ends_open_object or event["type"] == "gap"):
             return False
         self._queue.append(pending)
         self._has_work.set()

@@ -9,6 +9,8 @@ from sightd.daemon.clips.packets import ClipPacket
 
 MAX_DRIFT_S = 0.25
 """Between the samples counted and the packets' times. More than this is a gap in the sound."""
+PCM_BLOCK_S = 0.4
+"""G.711 comes in packets of 20 to 40 ms, and a call for each costs more than its work. So they are joined."""
 MAX_FAILED_PACKETS = 50
 MAX_SAMPLE_RATE = 48_000
 ASSUMED_SAMPLE_RATE = 32_000
@@ -30,6 +32,7 @@ class AacConverter:
         """The codec parameters of the packets that `convert` returns."""
         self._name = source.codec.canonical_name
         self._decoder: av.AudioCodecContext | None = None
+        self._block: list[ClipPacket] = []
         self._failures = 0
         self._samples = 0
         self._origin: float | None = None
@@ -42,9 +45,23 @@ class AacConverter:
     def convert(self, packet: ClipPacket) -> list[ClipPacket]:
         if self._decoder is None:
             return [packet]
+        is_full = self._block and not 0 <= packet.time - self._block[0].time < PCM_BLOCK_S
+        converted = self._convert_block() if is_full else []
+        self._block.append(packet)
+        return converted if self._name.startswith("pcm_") else self._convert_block()
+
+    def flush(self) -> list[ClipPacket]:
+        """The end of the sound, which has been held back."""
+        converted = self._convert_block()
+        return [] if self._origin is None else converted + self._timed(self.stream.codec_context.encode(None))
+
+    def _convert_block(self) -> list[ClipPacket]:
+        block, self._block = self._block, []
+        if not (block and self._decoder):
+            return []
         try:
-            frames = self._decoder.decode(av.Packet(packet.data))
-            converted = self._encode(frames, packet.time)
+            frames = self._decoder.decode(av.Packet(b"".join(each.data for each in block)))
+            converted = self._encode(frames, block[0].time)
         except (av.FFmpegError, ValueError):
             self._failures += 1
             if self._failures > MAX_FAILED_PACKETS:
@@ -52,10 +69,6 @@ class AacConverter:
             return []
         self._failures = 0
         return converted
-
-    def flush(self) -> list[ClipPacket]:
-        """The end of the sound, which the encoder holds back."""
-        return [] if self._origin is None else self._timed(self.stream.codec_context.encode(None))
 
     def _encode(self, frames: list[av.AudioFrame], time: float) -> list[ClipPacket]:
         if not frames:

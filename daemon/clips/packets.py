@@ -59,6 +59,7 @@ class PacketCopier:
         self._timeline = _Timeline(decoder.frame_interval)
         self._audio = next((track for track in container.streams.audio if track.codec_context), None)
         self._audio_is_aac = self._audio is not None and self._audio.codec_context.name == "aac"
+        self._audio_tick = float(self._audio.time_base or 0) if self._audio else 0.0
         extradata = decoder.codec.extradata
         is_annex_b = self._codec in SYNTAXES and (not extradata or extradata[0] == 0)
         self._parameter_sets = ParameterSets(self._codec, extradata) if is_annex_b else None
@@ -101,7 +102,7 @@ class PacketCopier:
     def _copy_audio(self, packet: "av.Packet[Any]", arrived_at: float) -> list[ClipPacket]:
         if packet.pts is None:
             return []
-        time = float(packet.pts * packet.time_base) + self._timeline.offset + self._audio_offset
+        time = packet.pts * self._audio_tick + self._timeline.offset + self._audio_offset
         error = self._timeline.expected(arrived_at) - time
         if abs(error) > MAX_AUDIO_OFFSET_S:  # its clock is not the video's
             self._audio_offset += error

@@ -27,7 +27,7 @@ MAX_CLOCK_ERROR_S = 2.0
 TOLERATED_DRIFT_S = 0.25
 SLEW_S = 0.02
 """A larger drift is corrected by this much in each segment, which is less than a frame and leaves no gap."""
-MAX_AUDIO_DELAY_S = 0.5
+MAX_AUDIO_DELAY_S = 1.0
 """A segment stays open for this long after the next has begun, for the end of its sound."""
 
 

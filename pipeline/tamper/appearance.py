@@ -18,7 +18,9 @@ _CAPTION_BAND = 0.14
 """Of the height, at the top and the bottom. The time and name that a camera draws there outlast any cover."""
 _BLACK_LEVEL = 4
 _GLARE_LEVEL = 235
-_EDGE_CONTRAST = 0.04
+_SHADING_SIGMA = 2.0
+"""In pixels at half size. Anything smoother is taken for the light's own pattern."""
+_EDGE_CONTRAST = 0.02
 """The slope of log brightness, per pixel at half size, at which an edge has half of its full weight."""
 
 Floats = NDArray[np.float32]
@@ -46,8 +48,9 @@ class SceneAppearance(NamedTuple):
     def of(cls, thumbnail: Image) -> Self:
         grey = thumbnail.astype(np.float32)
         half = cv2.pyrDown(grey)
-        # Light multiplies, so slopes of the logarithm don't depend on it.
+        # Homomorphic filtering: light multiplies, so in the logarithm it is a smooth term, which is removed.
         logarithm = cv2.log(cv2.GaussianBlur(half, (3, 3), 0) + _BLACK_LEVEL)
+        logarithm -= cv2.GaussianBlur(logarithm, (0, 0), _SHADING_SIGMA)
         dx, dy = (cv2.Sobel(logarithm, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
         weight = 1 / (dx * dx + dy * dy + _EDGE_CONTRAST**2)
         edges = np.stack([cv2.pyrDown((dx * dx - dy * dy) * weight), cv2.pyrDown(2 * dx * dy * weight)])

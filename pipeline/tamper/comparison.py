@@ -27,17 +27,18 @@ _MIN_BLINDING_GLARE = 0.4
 
 class _Limits(NamedTuple):
     similarity: float
-    """The least, of the landmarks on average. Infrared can leave little over 0.1, and chance gives 0.03."""
+    """The least, of the landmarks on average. Infrared rarely leaves under 0.2, and chance gives 0.03."""
     hidden: float
     """The greatest fraction of the landmarks that may be blank, though lit."""
     sharpness: float
     """The least, as a fraction of the view's."""
-    dimming: float
-    """A picture with less of the view's brightness may be soft, since cameras smooth their noise."""
+    relighting: float
+    """The cells' mean change of brightness, in stops, beyond which a picture may be soft: cameras smooth
+    their noise in the dark, and infrared shifts the focus."""
 
 
-_LENIENT = _Limits(similarity=0.07, hidden=0.6, sharpness=0.5, dimming=0.6)
-_STRICT = _Limits(similarity=0.2, hidden=0.4, sharpness=0.6, dimming=0)
+_LENIENT = _Limits(similarity=0.1, hidden=0.6, sharpness=0.5, relighting=0.5)
+_STRICT = _Limits(similarity=0.2, hidden=0.4, sharpness=0.6, relighting=np.inf)
 
 
 class Comparison(NamedTuple):
@@ -70,23 +71,25 @@ def compare(view: SceneAppearance, picture: SceneAppearance, is_strict: bool = F
     expected_detail = view.coarse * np.minimum(picture.brightness / (view.brightness + 1), 1)
     is_blank = picture.coarse < np.maximum(_MIN_DETAIL, _MIN_DETAIL_KEPT * expected_detail)
     is_blank &= picture.brightness > _DARK
-    similarity = float(view.similarity(picture)[cells].mean())
+    weights = view.structure**2 * cells
+    similarity = float(np.average(view.similarity(picture), weights=weights))
     has_moved = False
     if similarity < _CERTAIN_SIMILARITY:
         shift = view.shift_to(picture)
-        shifted = float(view.similarity(picture, shift)[cells].mean())
+        shifted = float(np.average(view.similarity(picture, shift), weights=weights))
         if np.hypot(*shift) <= _MAX_NUDGE:
             similarity = max(similarity, shifted)
         else:  # Long straight edges still match where they were, but all else matches where it went.
             has_moved = shifted > 2 * max(similarity, _LENIENT.similarity)
 
     is_hidden = is_blank[cells].mean() >= limits.hidden
-    is_blurred = _is_blurred(view, picture, cells, limits)
+    is_soft = np.median(picture.sharpness[cells] / view.sharpness[cells]) < limits.sharpness
     if similarity >= limits.similarity and not is_hidden and not has_moved:
-        if not is_blurred:
+        relighting = np.abs(np.log2((picture.brightness + 1) / (view.brightness + 1))).mean()
+        if not is_soft or relighting > limits.relighting:
             return Comparison(None, similarity)
         cause: Tampering = "blurred"
-    elif _is_a_scene(picture) and not is_hidden and (has_moved or not is_blurred):
+    elif _is_a_scene(picture) and not is_hidden and (has_moved or not is_soft):
         cause = "turned"
     else:
         cause = "covered"
@@ -96,11 +99,3 @@ def compare(view: SceneAppearance, picture: SceneAppearance, is_strict: bool = F
 def _is_a_scene(picture: SceneAppearance) -> bool:
     """Noise alone can give a cover a few landmarks."""
     return is_recognisable(picture) and bool(np.median(picture.coarse) > 2 * _MIN_DETAIL)
-
-
-def _is_blurred(
-    view: SceneAppearance, picture: SceneAppearance, cells: NDArray[np.bool_], limits: _Limits
-) -> bool:
-    is_dimmer = picture.brightness.mean() < limits.dimming * view.brightness.mean()
-    sharpness = np.median(picture.sharpness[cells] / view.sharpness[cells])
-    return bool(not is_dimmer and sharpness < limits.sharpness)

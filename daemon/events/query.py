@@ -151,6 +151,17 @@ class EventQuery:
         with self._file.reading() as db:
             return next((event for event, _ in self._read(db, [seq]) if event["type"] == "alert"), None)
 
+    def onset(self, alert: AlertEvent) -> float:
+        """For an alert about a camera, when the outage or the tampering that it reports began or ended."""
+        query = """
+            SELECT seq, body FROM events WHERE time <= ? AND camera = ? AND seq < ?
+            AND type IN ('offline', 'online', 'tamper') ORDER BY time DESC LIMIT 1
+        """
+        with self._file.reading() as db:
+            rows = db.execute(query, [alert["time"], alert.get("camera_id", alert["camera"]), alert["seq"]])
+            cause = next((event for event, _ in self._intact(rows)), alert)
+        return cause["since"] if cause["type"] == "tamper" else cause["time"]
+
     def alert_image(self, alert: AlertEvent) -> bytes | None:
         """The JPEG of the moment at which it fired."""
         with self._file.reading() as db:

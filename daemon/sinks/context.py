@@ -52,8 +52,8 @@ class SinkContext:
         self.modes = Modes(bus.state_dir)
         self.rules: Mapping[str, RuleControl] = {}
         """Set by the sink that runs the alert rules. Replace it whole: other threads iterate over it."""
-        self.share_link: Callable[[int], str | None] = lambda object_id: None
-        """Makes a link to an object that expires. It gives None without `public_url`."""
+        self.share_link: Callable[[AlertEvent], str | None] = lambda alert: None
+        """Makes an alert's link, which expires. It gives None without `public_url`."""
         self.trigger: Callable[[str, bytes], None] = lambda camera, message: None
         """See `Triggers.fire_from_thread`."""
         self._loop = asyncio.get_running_loop()
@@ -77,9 +77,6 @@ class SinkContext:
         self._loop.call_soon_threadsafe(on_loop)
         if emitter := self.bus.emitters.get(name):
             self.modes.snooze(emitter.info.id, None)
-
-    def link(self, alert: AlertEvent) -> str | None:
-        return self.share_link(alert["object"]["id"]) if alert["object"] else None
 
     def alert_image(self, alert: AlertEvent) -> bytes | None:
         """The JPEG that was published with it, or else its object's scene."""

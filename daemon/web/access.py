@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 
 from sightd.daemon.config_fields import Address
+from sightd.daemon.events.types import AlertEvent
 from sightd.daemon.web.auth import SHARE_HOURS, Authenticator
 from sightd.daemon.web.middleware import OpenStreams
 
@@ -22,9 +23,15 @@ class Access:
         self.authenticator.reread()
         self.streams.close(lambda token: not self.authenticator.session_of(token))
 
-    def share_link(self, object_id: int) -> str | None:
-        """For alerts, from any thread."""
-        token = self.authenticator.share_token(object_id, round(time.time() + SHARE_HOURS * 3600))
+    def share_link(self, alert: AlertEvent) -> str | None:
+        """From any thread. An alert about a camera has none while the event log can't be written."""
+        expires = round(time.time() + SHARE_HOURS * 3600)
+        if alert["object"]:
+            token = self.authenticator.share_token("object_id", alert["object"]["id"], expires)
+        elif alert["seq"]:
+            token = self.authenticator.share_token("alert_seq", alert["seq"], expires)
+        else:
+            return None
         return self.public_url and f"{self.public_url}/{token}/"
 
 

@@ -17,6 +17,8 @@ from sightd.models.errors import SightdError
 log = logging.getLogger(__name__)
 
 Role = Literal["admin", "viewer", "share"]
+Subject = Literal["object_id", "alert_seq"]
+"""What a share link shows, by the name that it has in a session and in a route's path."""
 
 SIGNATURE_BYTES = 18
 SHARE_HOURS = 24
@@ -29,6 +31,8 @@ class Session(BaseModel):
     """Of a named token."""
     object_id: int | None = None
     """The one object that a share link shows."""
+    alert_seq: int | None = None
+    """Or else the one alert, which is about a camera."""
     expires: int | None = None
 
 
@@ -52,16 +56,18 @@ class Authenticator:
     def session_of(self, token: str) -> Session | None:
         if self.page_token.verify(token):
             return Session(role="admin")
-        if share := re.fullmatch(r"(\d{1,18})\.(\d{1,12})\.[\w-]+", token, re.ASCII):
-            object_id, expires = int(share[1]), int(share[2])
-            is_valid = (
-                hmac.compare_digest(token, self.share_token(object_id, expires)) and time.time() < expires
-            )
-            return Session(role="share", object_id=object_id, expires=expires) if is_valid else None
+        if share := re.fullmatch(r"(a?)(\d{1,18})\.(\d{1,12})\.[\w-]+", token, re.ASCII):
+            subject: Subject = "alert_seq" if share[1] else "object_id"
+            number, expires = int(share[2]), int(share[3])
+            if (
+                hmac.compare_digest(token, self.share_token(subject, number, expires))
+                and time.time() < expires
+            ):
+                return Session.model_validate({"role": "share", subject: number, "expires": expires})
         return self._named.get(hash_token(token))
 
-    def share_token(self, object_id: int, expires: int) -> str:
+    def share_token(self, subject: Subject, number: int, expires: int) -> str:
         """Nothing is stored. It is signed with the page's token, so replacing that ends every share link."""
-        claim = f"{object_id}.{expires}"
+        claim = f"{'a' if subject == 'alert_seq' else ''}{number}.{expires}"
         signature = hmac.digest(self.page_token.text.encode(), f"share {claim}".encode(), "sha256")
         return f"{claim}.{base64.urlsafe_b64encode(signature[:SIGNATURE_BYTES]).decode()}"

@@ -1,6 +1,6 @@
 """What all routes share: who may call them, the limit on a request, and the form of a list."""
 
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import urlencode
 
@@ -20,7 +20,7 @@ ROLE_KEY = "x-role"
 VIEWER = {ROLE_KEY: "viewer"}
 """As a GET route's `openapi_extra`, it opens the route to viewers. An unmarked route is for admins only."""
 SHARED = {ROLE_KEY: "share"}
-"""Also to the share link of the object whose `object_id` is in the path."""
+"""Also to the share link of the `object_id` or `alert_seq` that is in the path."""
 
 T = TypeVar("T")
 
@@ -94,15 +94,19 @@ class GuardedRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            require_role(request.auth, self.role, request.path_params.get("object_id"))
+            require_role(request.auth, self.role, request.path_params)
             return await handle(_as_limited_json(request))
 
         return guarded
 
 
-def require_role(session: Session, needed: Role, object_id: str | None = None) -> None:
-    if session.role == "share" and (needed != "share" or object_id not in (None, str(session.object_id))):
-        raise ApiError(403, "a share link shows only its own object")
+def require_role(session: Session, needed: Role, path_params: Mapping[str, str]) -> None:
+    if session.role == "share":
+        own = session.model_dump(exclude_none=True)
+        if needed != "share" or any(
+            name not in own or text != str(own[name]) for name, text in path_params.items()
+        ):
+            raise ApiError(403, "a share link shows only its own object or alert")
     if session.role == "viewer" and needed == "admin":
         raise ApiError(403, "this needs an admin's token, and this one is a viewer's")
 

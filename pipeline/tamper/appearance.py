@@ -50,7 +50,7 @@ class SceneAppearance(NamedTuple):
         half = cv2.pyrDown(grey)
         # Homomorphic filtering: light multiplies, so in the logarithm it is a smooth term, which is removed.
         logarithm = cv2.log(cv2.GaussianBlur(half, (3, 3), 0) + _BLACK_LEVEL)
-        logarithm -= cv2.GaussianBlur(logarithm, (0, 0), _SHADING_SIGMA)
+        logarithm = cv2.subtract(logarithm, cv2.GaussianBlur(logarithm, (0, 0), _SHADING_SIGMA))
         dx, dy = (cv2.Sobel(logarithm, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
         weight = 1 / (dx * dx + dy * dy + _EDGE_CONTRAST**2)
         edges = np.stack([cv2.pyrDown((dx * dx - dy * dy) * weight), cv2.pyrDown(2 * dx * dy * weight)])

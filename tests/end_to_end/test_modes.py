@@ -13,6 +13,7 @@ from tests.support.servers import free_port
 
 def test_modes_snoozing_and_links(start_daemon, cleanup, tmp_path):
     webhook = cleanup.enter_context(HttpReceiver())
+    outages = cleanup.enter_context(HttpReceiver())
     indoor = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
     address = f"127.0.0.1:{free_port()}"
     daemon = start_daemon(
@@ -30,6 +31,10 @@ def test_modes_snoozing_and_links(start_daemon, cleanup, tmp_path):
         modes = "home"
         message = "{{label}} at the {{camera}}"
         webhook = "{webhook.url}"
+        [alerts.outage]
+        offline_minutes = 0.01
+        cameras = "indoor"
+        webhook = "{outages.url}"
         """
     )
     api = Api(link_of(daemon))
@@ -70,3 +75,6 @@ def test_modes_snoozing_and_links(start_daemon, cleanup, tmp_path):
     assert not select.select([indoor], [], [], 0)[0], "a camera that was off has been connected to"
     assert api.put("mode", {"mode": "night"}).json()["mode"] == "night"
     assert select.select([indoor], [], [], 60)[0]
+
+    outage = outages.wait_for(1)[0].json
+    assert Api(outage["link"]).get(f"alerts/{outage['seq']}")["message"] == outage["message"]

@@ -143,7 +143,8 @@ class TargetSink(Sink):
         latest = alerts[-1]
         jpeg = self._context.alert_image(latest)
         text = notification_text(alerts, time.time())
-        warning = self.target.send(Notification(latest, text, jpeg, self._context.link(latest), alerts[:-1]))
+        link = self._context.share_link(latest)
+        warning = self.target.send(Notification(latest, text, jpeg, link, alerts[:-1]))
         if warning and warning != self._warning:
             log.warning("%s: %s", self.name, warning)
         if jpeg:

@@ -73,7 +73,7 @@ class MqttSink(Sink):
         self._announced |= {event["id"]: event for event in filter(is_object_event, events)}
         self._publish_states(connection, emitters)
         for event in events:
-            link = self._context.link(event) if event["type"] == "alert" else None
+            link = self._context.share_link(event) if event["type"] == "alert" else None
             connection.publish(self._topics.event(event), encode({**event, "link": link} if link else event))
         self._wait_until(lambda: connection.wait_for_acks(POLL_INTERVAL_S))
 

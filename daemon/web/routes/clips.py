@@ -1,31 +1,34 @@
-"""Routes for the video of an object or of a period, as one file. No request names a path.
+"""Routes for the video of an object, an alert or a period, as one file. No request names a path.
 
 A file's URL says all that is needed to make it, so it still works after a restart, or once the cached copy
 has gone. It also names the file's end: a player reads in many ranges, while recording may go on.
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, NamedTuple
 from urllib.parse import quote, urlencode
 
-from fastapi import Query
+from fastapi import Depends, Query
 from fastapi.responses import FileResponse, Response
 from pydantic import BaseModel, StrictBool
 
 from sightd.daemon.clips.exports import ClipExports
 from sightd.daemon.clips.gaps import why_no_clip, why_no_video
-from sightd.daemon.clips.library import MAX_WRITE_DELAY_S, Clip, ClipLibrary
+from sightd.daemon.clips.library import MAX_WRITE_DELAY_S, Clip, ClipLibrary, camera_of
 from sightd.daemon.clips.preview import make_preview
 from sightd.daemon.events.keep import set_kept
 from sightd.daemon.events.protocol import MAX_UNIX_TIME
 from sightd.daemon.identities import Identities
 from sightd.daemon.web.errors import ApiError
-from sightd.daemon.web.routes.objects import find_object
+from sightd.daemon.web.routes.objects import find_object, get_alert
 from sightd.daemon.web.routing import SHARED, VIEWER, Input, ObjectId, UnixTime, media, new_router
 from sightd.daemon.web.services import PageServices, Services
 
+ALERT_MARGIN_S, ALERT_LEAD_IN_S = 30, 10
+"""An alert about a camera has this much video on each side of what it reports, and plays from this early."""
 CACHED_PREVIEWS = 200
 MP4 = media("video/mp4")
 
@@ -65,7 +68,8 @@ class ClipInfo(BaseModel):
 
 class _Found(NamedTuple):
     info: ClipInfo
-    clip: Clip | None
+    clip: Clip | None = None
+    convert: bool = False
 
     def require(self) -> Clip:
         if not self.clip:
@@ -73,57 +77,64 @@ class _Found(NamedTuple):
         return self.clip
 
 
-class _Clips:
+class _Caches:
     def __init__(self, daemon: PageServices) -> None:
-        self._daemon, self._library = daemon, ClipLibrary(daemon.state_dir)
-        self._exports = ClipExports(daemon.state_dir)
+        self.exports = ClipExports(daemon.state_dir)
         self._make_preview = lru_cache(CACHED_PREVIEWS)(make_preview)
         self._previewing = asyncio.Lock()
-
-    async def of_object(self, object_id: int, query: ClipQuery) -> _Found:
-        record = await find_object(object_id, self._daemon)
-        event = record["event"].copy()
-        if record["expired"] and event["end_time"] is None:
-            event["end_time"] = event["time"]  # it was marked while in view, and its end is no longer known
-        info = ClipInfo(exists=False, camera=event["camera"], start_time=event["start_time"])
-        clip = await self._daemon.disk.run(self._library.for_object, event, query.until)
-        if not clip:
-            info.reason = await self._daemon.disk.run(why_no_clip, self._library, event)
-            return _Found(info, None)
-        info.is_partial = event["end_time"] is None
-        return _located(info, clip, f"objects/{object_id}/clip.mp4", {}, query)
-
-    async def of_period(self, name: str, query: PeriodQuery) -> _Found:
-        disk, camera = self._daemon.disk, await camera_id(name, self._daemon)
-        since, until = query.since, query.until
-        if until <= since:
-            raise ApiError(422, "the period must end after it starts")
-        if query.margins:
-            since, until = await disk.run(self._library.with_margins, since, until)
-        info = ClipInfo(exists=False, camera=name, start_time=query.since)
-        if clip := await disk.run(self._library.find, camera, since, until):
-            return _located(info, clip, f"cameras/{quote(name)}/clip.mp4", {"since": clip.start}, query)
-        info.reason = await disk.run(why_no_video, self._library, camera, since, until)
-        return _Found(info, None)
-
-    async def export(self, found: _Found, query: ClipQuery) -> ClipInfo:
-        exported = await self._exports.get(found.require(), convert=query.convert)
-        return found.info.model_copy(update={"offset": max(found.info.start_time - exported.start, 0)})
-
-    async def send(self, found: _Found, query: ClipQuery) -> Response:
-        return FileResponse((await self._exports.get(found.require(), convert=query.convert)).path)
 
     async def preview(self, clip: Clip) -> bytes:
         async with self._previewing:  # so that a screen of cards takes one core, and no thread of the page's
             return await asyncio.to_thread(self._make_preview, clip)
 
 
+async def _of_object(object_id: ObjectId, query: Annotated[ClipQuery, Query()], daemon: Services) -> _Found:
+    library, record = ClipLibrary(daemon.state_dir), await find_object(object_id, daemon)
+    event = record["event"].copy()
+    if record["expired"] and event["end_time"] is None:
+        event["end_time"] = event["time"]  # it was marked while in view, and its end is no longer known
+    info = ClipInfo(exists=False, camera=event["camera"], start_time=event["start_time"])
+    if clip := await daemon.disk.run(library.for_object, event, query.until):
+        info.is_partial = event["end_time"] is None
+        return _located(info, clip, f"objects/{object_id}", {}, query)
+    info.reason = await daemon.disk.run(why_no_clip, library, event)
+    return _Found(info)
+
+
+async def _of_alert(alert_seq: ObjectId, query: Annotated[ClipQuery, Query()], daemon: Services) -> _Found:
+    library, alert = ClipLibrary(daemon.state_dir), await get_alert(alert_seq, daemon)
+    if alert["object"]:
+        return await _of_object(alert["object"]["id"], query, daemon)
+    onset = await daemon.disk.run(daemon.bus.query.onset, alert)
+    period = camera_of(alert), onset - ALERT_MARGIN_S, min(onset + ALERT_MARGIN_S, query.until)
+    info = ClipInfo(exists=False, camera=alert["camera"], start_time=onset - ALERT_LEAD_IN_S)
+    if clip := await daemon.disk.run(library.find, *period):
+        return _located(info, clip, f"alerts/{alert_seq}", {}, query)
+    info.reason = await daemon.disk.run(why_no_video, library, *period)
+    return _Found(info)
+
+
+async def _of_period(camera: str, query: Annotated[PeriodQuery, Query()], daemon: Services) -> _Found:
+    library, known = ClipLibrary(daemon.state_dir), await camera_id(camera, daemon)
+    since, until = query.since, query.until
+    if until <= since:
+        raise ApiError(422, "the period must end after it starts")
+    if query.margins:
+        since, until = await daemon.disk.run(library.with_margins, since, until)
+    info = ClipInfo(exists=False, camera=camera, start_time=query.since)
+    if clip := await daemon.disk.run(library.find, known, since, until):
+        return _located(info, clip, f"cameras/{quote(camera)}", {"since": clip.start}, query)
+    info.reason = await daemon.disk.run(why_no_video, library, known, since, until)
+    return _Found(info)
+
+
 def _located(info: ClipInfo, clip: Clip, path: str, parameters: dict[str, float], query: ClipQuery) -> _Found:
     if clip.is_growing and (written := clip.segments[-1].end - MAX_WRITE_DELAY_S) > clip.start:
         clip = replace(clip, end=written)
     info.exists, info.is_partial = True, info.is_partial or clip.is_growing
-    info.url = f"{path}?{urlencode({**parameters, 'until': clip.end, 'convert': int(query.convert)})}"
-    return _Found(info, clip)
+    parameters = {**parameters, "until": clip.end, "convert": int(query.convert)}
+    info.url = f"{path}/clip.mp4?{urlencode(parameters)}"
+    return _Found(info, clip, query.convert)
 
 
 async def camera_id(name: str, daemon: PageServices) -> str:
@@ -142,26 +153,32 @@ async def camera_id(name: str, daemon: PageServices) -> str:
     raise ApiError(404, f"no camera is named {name}")
 
 
-@router.get("/objects/{object_id}/clip", openapi_extra=SHARED)
-async def find_clip(object_id: ObjectId, daemon: Services) -> ClipInfo:
-    """Whether video of the object is stored, and where."""
-    return (await daemon.instance(_Clips).of_object(object_id, ClipQuery())).info
+def _add_clip_routes(
+    subject: str, path: str, role: dict[str, str], find: Callable[..., Awaitable[_Found]]
+) -> None:
+    get = partial(router.get, openapi_extra=role)
+
+    @get(f"{path}/clip", name=f"find_{subject}_clip")
+    async def find_clip(found: Annotated[_Found, Depends(find)]) -> ClipInfo:
+        """Whether video of it is stored, and where."""
+        return found.info
+
+    @get(f"{path}/clip/export", name=f"export_{subject}_clip")
+    async def export_clip(found: Annotated[_Found, Depends(find)], daemon: Services) -> ClipInfo:
+        """The same, once the file is ready."""
+        exported = await daemon.instance(_Caches).exports.get(found.require(), convert=found.convert)
+        return found.info.model_copy(update={"offset": max(found.info.start_time - exported.start, 0)})
+
+    @get(f"{path}/clip.mp4", name=f"get_{subject}_clip", response_class=Response, responses=MP4)
+    async def get_clip(found: Annotated[_Found, Depends(find)], daemon: Services) -> Response:
+        """Its video, with any gaps cut out."""
+        exported = await daemon.instance(_Caches).exports.get(found.require(), convert=found.convert)
+        return FileResponse(exported.path)
 
 
-@router.get("/objects/{object_id}/clip/export", openapi_extra=SHARED)
-async def export_clip(
-    object_id: ObjectId, query: Annotated[ClipQuery, Query()], daemon: Services
-) -> ClipInfo:
-    """The same, once the file is ready."""
-    clips = daemon.instance(_Clips)
-    return await clips.export(await clips.of_object(object_id, query), query)
-
-
-@router.get("/objects/{object_id}/clip.mp4", openapi_extra=SHARED, response_class=Response, responses=MP4)
-async def get_clip(object_id: ObjectId, query: Annotated[ClipQuery, Query()], daemon: Services) -> Response:
-    """The object's video."""
-    clips = daemon.instance(_Clips)
-    return await clips.send(await clips.of_object(object_id, query), query)
+_add_clip_routes("object", "/objects/{object_id}", SHARED, _of_object)
+_add_clip_routes("alert", "/alerts/{alert_seq}", SHARED, _of_alert)
+_add_clip_routes("period", "/cameras/{camera}", VIEWER, _of_period)
 
 
 @router.put("/objects/{object_id}/kept")
@@ -172,26 +189,6 @@ async def keep_object(object_id: ObjectId, body: Keeping, daemon: Services) -> K
     return body
 
 
-@router.get("/cameras/{camera}/clip", openapi_extra=VIEWER)
-async def find_period(camera: str, query: Annotated[PeriodQuery, Query()], daemon: Services) -> ClipInfo:
-    """Whether video of the period is stored, and where."""
-    return (await daemon.instance(_Clips).of_period(camera, query)).info
-
-
-@router.get("/cameras/{camera}/clip/export", openapi_extra=VIEWER)
-async def export_period(camera: str, query: Annotated[PeriodQuery, Query()], daemon: Services) -> ClipInfo:
-    """The same, once the file is ready."""
-    clips = daemon.instance(_Clips)
-    return await clips.export(await clips.of_period(camera, query), query)
-
-
-@router.get("/cameras/{camera}/clip.mp4", openapi_extra=VIEWER, response_class=Response, responses=MP4)
-async def get_period(camera: str, query: Annotated[PeriodQuery, Query()], daemon: Services) -> Response:
-    """The period's video, with its gaps cut out."""
-    clips = daemon.instance(_Clips)
-    return await clips.send(await clips.of_period(camera, query), query)
-
-
 @router.get(
     "/cameras/{camera}/preview.webp",
     openapi_extra=VIEWER,
@@ -200,7 +197,6 @@ async def get_period(camera: str, query: Annotated[PeriodQuery, Query()], daemon
 )
 async def get_preview(camera: str, query: Annotated[PeriodQuery, Query()], daemon: Services) -> Response:
     """The period's video as a small, looping picture."""
-    clips = daemon.instance(_Clips)
     period = query.model_copy(update={"until": max(query.until, query.since + 2 * MAX_WRITE_DELAY_S)})
-    clip = (await clips.of_period(camera, period)).require()
-    return Response(await clips.preview(clip), media_type="image/webp")
+    clip = (await _of_period(camera, period, daemon)).require()
+    return Response(await daemon.instance(_Caches).preview(clip), media_type="image/webp")

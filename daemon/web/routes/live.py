@@ -32,7 +32,7 @@ async def get_picture(camera: str, daemon: Services) -> Response:
 
 @router.websocket("/cameras/{camera}/live")
 async def stream_pictures(socket: WebSocket, camera: str, daemon: Services) -> None:
-    require_role(socket.auth, "viewer")
+    require_role(socket.auth, "viewer", socket.path_params)
     daemon.running_camera(camera)
     live = daemon.instance(_LiveImages)
     if live.streams >= MAX_STREAMS:

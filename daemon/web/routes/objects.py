@@ -153,11 +153,18 @@ async def list_camera_alerts(
     return Page(items=alerts, next=next_url(request, until=alerts[-1]["time"]) if is_full else None)
 
 
-@router.get("/alerts/{seq}/picture.jpg", openapi_extra=VIEWER, response_class=Response, responses=JPEG)
-async def get_alert_picture(seq: ObjectId, daemon: Services) -> Response:
+@router.get("/alerts/{alert_seq}", openapi_extra=SHARED)
+async def get_alert(alert_seq: ObjectId, daemon: Services) -> AlertEvent:
+    """As it was stored, with the names of that time."""
+    if alert := await daemon.disk.run(daemon.bus.query.alert, alert_seq):
+        return alert
+    raise ApiError(404, f"the event log has no alert {alert_seq}")
+
+
+@router.get("/alerts/{alert_seq}/picture.jpg", openapi_extra=SHARED, response_class=Response, responses=JPEG)
+async def get_alert_picture(alert_seq: ObjectId, daemon: Services) -> Response:
     """The picture that was sent with an alert."""
-    alert = await daemon.disk.run(daemon.bus.query.alert, seq)
-    return _jpeg(await daemon.disk.run(daemon.bus.query.alert_image, alert) if alert else None)
+    return _jpeg(await daemon.disk.run(daemon.bus.query.alert_image, await get_alert(alert_seq, daemon)))
 
 
 @router.get("/choices", openapi_extra=VIEWER)

@@ -68,9 +68,9 @@ def share(daemon, **body):
     return Api(daemon.link, Api(daemon.link).post(f"objects/{SHARED_ID}/share", body).json()["path"][:-1])
 
 
-def operations(admin, object_id):
+def operations(admin, number):
     for template, methods in admin.get("openapi.json")["paths"].items():
-        path = re.sub(r"\{\w+\}", "door", template.replace("{object_id}", str(object_id)))
+        path = re.sub(r"\{\w+\}", "door", re.sub("{object_id}|{alert_seq}", str(number), template))
         for method, operation in methods.items():
             yield method.upper(), path.removeprefix("/api/v1/"), operation["x-role"]
 
@@ -96,18 +96,23 @@ def test_every_route_of_the_document_is_closed_to_those_who_should_not_call_it(d
     strangers = Api(daemon.link, ""), Api(daemon.link, admin.token[:-1])
     walked = list(operations(admin, SHARED_ID))
     assert len(walked) > 25
+    alert_token = Authenticator(daemon.state_dir).share_token("alert_seq", SHARED_ID, int(time.time()) + 600)
+    links = {"objects": shared, "alerts": Api(daemon.link, alert_token)}
     for method, path, role in walked:
         for stranger in strangers:
             assert call(stranger, method, path)[0] == 401, path
         is_for_viewers = method == "GET" and role != "admin" and not path.startswith(FOR_ADMINS_ONLY)
-        is_shared = method == "GET" and (path == "session" or path.startswith(f"objects/{SHARED_ID}"))
-        for api, may in (viewer, is_for_viewers), (shared, is_shared and role == "share"):
+        callers = [(viewer, is_for_viewers)]
+        for kind, link in links.items():
+            callers.append((link, role == "share" and path.startswith(("session", f"{kind}/{SHARED_ID}"))))
+        for api, may in callers:
             status, body = call(api, method, path)
             assert status in ((200, 400, 404, 422) if may else (403,)), (method, path, body)
         if method == "GET":
             assert SECRET.encode() not in call(admin, method, path)[1], path
     for method, path, _ in operations(admin, OTHER_ID):
-        assert call(shared, method, path)[0] == (200 if path == "session" else 403), path
+        for link in links.values():
+            assert call(link, method, path)[0] == (200 if path == "session" else 403), path
 
 
 def test_no_route_but_the_live_image_escapes_that_walk():
@@ -129,9 +134,10 @@ def test_a_share_link_shows_its_object_until_it_expires_and_cannot_be_altered(da
     session = shared.get("session")
     assert session["expires"] == pytest.approx(time.time() + 3600, abs=60)
     for token in (
-        Authenticator(daemon.state_dir).share_token(SHARED_ID, int(time.time()) - 1),
+        Authenticator(daemon.state_dir).share_token("object_id", SHARED_ID, int(time.time()) - 1),
         shared.token.replace(str(session["expires"]), str(session["expires"] + 1)),
         shared.token.replace(str(SHARED_ID), str(OTHER_ID), 1),
+        f"a{shared.token}",
     ):
         assert Api(daemon.link, token).request("GET", "session").error(401)["code"] == "unauthorized"
 

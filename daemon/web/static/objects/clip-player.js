@@ -1,4 +1,4 @@
-// The clip of an object or of a visit. One that the browser can't play is converted on request.
+// The clip of an object, an alert or a visit. One that the browser can't play is converted on request.
 
 import { apiUrl, cameraPath, get, messageOf, withQuery } from "../core/api.js";
 import { button } from "../core/controls.js";
@@ -46,7 +46,7 @@ export class ClipPlayer {
   #onEnded;
 
   /**
-   * @param {number | Visit} subject An object's id, or a visit.
+   * @param {string | Visit} subject The path of an object or an alert, or a visit.
    * @param {AbortSignal} signal
    * @param {{onEnded?: () => void}} [options] `onEnded` is called when all of the clip has been played.
    */
@@ -54,7 +54,7 @@ export class ClipPlayer {
     /** @type {(resource: string, convert: boolean) => string} */
     this.#path = (resource, convert) => {
       const query = { convert: convert ? 1 : undefined };
-      if (typeof subject === "number") return withQuery(`objects/${subject}/${resource}`, query);
+      if (typeof subject === "string") return withQuery(`${subject}/${resource}`, query);
       const period = { since: subject.since, until: subject.until ?? undefined, margins: 1 };
       return withQuery(cameraPath(subject.camera, resource), { ...period, ...query });
     };

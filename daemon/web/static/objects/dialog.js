@@ -110,7 +110,7 @@ class Details {
   async #lookForClip(id) {
     const { exists, reason } = await get(`objects/${id}/clip`, this.#signal);
     this.#noClip = reason && status.clips ? `None: ${reason}` : "";
-    if (exists) this.#player = new ClipPlayer(id, this.#signal);
+    if (exists) this.#player = new ClipPlayer(`objects/${id}`, this.#signal);
   }
 
   /** The scene and the clip swap places. */

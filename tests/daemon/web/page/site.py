@@ -12,7 +12,7 @@ import cv2
 from sightd.daemon.cameras.sources import Source
 from sightd.daemon.events.coverage import Interval, save_intervals
 from sightd.daemon.events.feedback import FeedbackStore
-from sightd.daemon.events.protocol import alert_event
+from sightd.daemon.events.protocol import alert_event, header
 from sightd.daemon.events.snapshots import ObjectImage, SceneImage, Snapshot
 from sightd.daemon.events.store import EventStore, PendingEvent
 from sightd.daemon.transport.control import call
@@ -157,10 +157,16 @@ def _store_history(state_dir, source):
     with closing(EventStore(state_dir)) as store:
         images = [ObjectImage(each, "best", scene, snapshot) for each in [*EXPIRED_IDS, *HISTORY_IDS]]
         store.append([PendingEvent(event, source) for event in events], images)
-        covered = alert_event(
-            "lens", "shop", start_time(HISTORY_IDS[-1]) + 30, "Camera shop is covered.", None
-        )
-        store.append([PendingEvent(covered, jpeg=scene.jpeg)])
+        since = start_time(CLIP_IDS["libx264"])
+        tamper = {
+            "type": "tamper",
+            **header("shop", since + 45),
+            "state": "covered",
+            "since": since,
+            "reason": "",
+        }
+        covered = alert_event("lens", "shop", since + 45, "Camera shop is covered.", None)
+        store.append([PendingEvent(tamper), PendingEvent(covered, jpeg=scene.jpeg)])
         opening = start_time(HISTORY_IDS[0])
         midnight = datetime.combine(YESTERDAY + timedelta(days=1), datetime.min.time(), TIME_ZONE)
         save_intervals(store.db, "shop", [Interval(opening, midnight.timestamp(), "watched")])

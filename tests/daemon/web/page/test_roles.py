@@ -4,8 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
+from sightd.daemon.web.access import Access
 from tests.daemon.web.page.browser import PHONE, address, button, on_both_screens, wait_for_live_image
-from tests.daemon.web.page.site import CAMERA, CLIP_IDS, YESTERDAY
+from tests.daemon.web.page.site import CAMERA, CLIP_IDS, OUTAGE_MESSAGE, YESTERDAY
 
 CHANGING = re.compile("Right|Wrong|Seen|Mark all|Share|Keep|Zones|Learn|Add|Edit|Draw")
 
@@ -53,7 +54,21 @@ def test_a_share_link_shows_one_objects_picture_and_clip(visit, open_link, scree
 
     page = open_link(admin.evaluate("navigator.clipboard.readText()"), screen)
     expect(page.locator("h1")).to_have_text("person at shop")
-    expect(page.locator("main img")).to_have_js_property("naturalWidth", 320)
+    expect(page.get_by_role("img", name="person at shop")).to_have_js_property("naturalWidth", 320)
     page.wait_for_function("() => document.querySelector('video')?.currentTime > 2.1")
     expect(page.locator("main")).to_contain_text(re.compile(r"works until 1[34]:\d\d"))
     assert page.get_by_role("navigation").count() == 0
+
+
+def test_the_link_of_an_alert_about_a_camera_shows_its_picture_and_how_it_began(site, open_link):
+    access = Access(site.state_dir, site.api.root)
+    (covered,) = site.get("camera-alerts", alert="lens")
+    page = open_link(access.share_link(covered), PHONE)
+    expect(page.locator("h1")).to_have_text("Camera shop is covered.")
+    expect(page.get_by_role("img", name="The alert's picture")).to_be_visible()
+    page.wait_for_function("() => document.querySelector('video')?.currentTime > 0")
+
+    (outage,) = site.get("camera-alerts", alert="outage")
+    page = open_link(access.share_link(outage), PHONE)
+    expect(page.locator("h1")).to_have_text(OUTAGE_MESSAGE)
+    expect(page.locator("main img")).to_be_hidden()

@@ -22,9 +22,12 @@ def top_level_boxes(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
 
 
 def track_matrix(path: Path) -> bytes:
-    """The display matrix of a segment's first track. In `tkhd`, only the width and height follow it."""
     with path.open("rb") as file:
-        header = file.read(_HEADER_BYTES)
+        return matrix_in(file.read(_HEADER_BYTES))
+
+
+def matrix_in(header: bytes) -> bytes:
+    """The display matrix of the first track. In `tkhd`, only the width and height follow it."""
     start = header.find(b"tkhd") - 4
     end = start + int.from_bytes(header[start : start + 4]) - 8
     return header[end - _MATRIX_BYTES : end]

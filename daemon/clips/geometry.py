@@ -1,19 +1,24 @@
-"""The size and orientation that a segment's header states, so that players show it upright."""
+"""The size and orientation that a segment's header states, so that players show it upright.
 
+They are read from the stream's headers. No picture is decoded, since one that crashed the decoder would end
+the daemon.
+"""
+
+import io
+from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple, cast
 
 import av
 import numpy as np
-from av.codec.context import Flags
 
-from sightd.daemon.clips.encoder import detach
+from sightd.daemon.clips.boxes import matrix_in
 from sightd.daemon.clips.packets import StreamFormat
-from sightd.pipeline.pixels import display_matrix
 
-_IDENTITY = [1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30]
 _QUARTER_TURN = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])
 """Clockwise, for MP4's row vectors."""
+_MAX_VP9_HEADER_BYTES = 128
 
 
 class Geometry(NamedTuple):
@@ -26,23 +31,25 @@ class Geometry(NamedTuple):
 
 
 def read_geometry(stream_format: StreamFormat, keyframe: bytes, rotate: int) -> Geometry | None:
-    """Decodes the frame. None if a file can't start with it. `rotate` is in degrees clockwise."""
-    codec = stream_format.video.codec_context
-    if codec.is_decoder:
-        decoder = detach(stream_format.video).codec_context  # which has a file's own display matrix
-    else:
-        decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec.codec.canonical_name, "r"))
+    """None if a file can't start with this frame. `rotate` is in degrees clockwise."""
+    codec = stream_format.video.codec_context.codec.canonical_name
+    decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
     decoder.extradata, decoder.thread_count = stream_format.extradata, 1
-    decoder.flags |= Flags.output_corrupt  # with intra refresh, a keyframe is only part of a picture
-    try:
-        pictures = decoder.decode(av.Packet(keyframe)) or decoder.decode(None)
-    except av.FFmpegError:
+    if codec == "h264":  # this decoder and VP9's tell nothing of a frame that they skip
+        headers = _blank_h264_slices(stream_format.extradata or b"")
+    elif codec == "vp9":
+        headers = (keyframe[:size] for size in range(1, _MAX_VP9_HEADER_BYTES))
+    else:
+        decoder.skip_frame, headers = "ALL", iter([keyframe])
+    for data in headers:
+        with suppress(av.FFmpegError):
+            decoder.decode(av.Packet(data))
+        if decoder.width:
+            break
+    else:
         return None
-    if not pictures:
-        return None
-    width, height = pictures[0].width, pictures[0].height
-    own_matrix = np.reshape(display_matrix(pictures[0]) or _IDENTITY, (3, 3))
-    matrix = own_matrix @ np.linalg.matrix_power(_QUARTER_TURN, rotate // 90)
+    width, height = decoder.width, decoder.height
+    matrix = _stated_matrix(stream_format.video) @ np.linalg.matrix_power(_QUARTER_TURN, rotate // 90)
     pixel_aspect = stream_format.stated_pixel_aspect or decoder.sample_aspect_ratio or Fraction(1)
     if aspect := stream_format.aspect:
         is_transposed = abs(matrix[0, 1]) > abs(matrix[0, 0])
@@ -55,3 +62,24 @@ def read_geometry(stream_format: StreamFormat, keyframe: bytes, rotate: int) -> 
         matrix.ravel().tolist() if rotate else None,
         stream_format.has_b_frames or decoder.has_b_frames,
     )
+
+
+def _blank_h264_slices(extradata: bytes) -> Iterator[bytes]:
+    """For each id that a PPS may have, an I slice that makes the decoder apply that PPS and its SPS.
+
+    It starts at macroblock 0 and has type 7 (H.264, 7.3.3). Ones are a valid value of every later field.
+    """
+    for pps_id in range(256):
+        exp_golomb = f"{pps_id + 1:b}".zfill(2 * (pps_id + 1).bit_length() - 1)
+        unit = b"\x01\x88" + int(exp_golomb.ljust(112, "1"), 2).to_bytes(14)
+        has_lengths = len(extradata) > 4 and extradata[0] == 1
+        yield (len(unit).to_bytes(extradata[4] % 4 + 1) if has_lengths else b"\0\0\1") + unit
+
+
+def _stated_matrix(track: av.VideoStream) -> np.ndarray:
+    """A file's own display matrix. PyAV shows it only on decoded pictures, but copies it to an MP4."""
+    with av.open(file := io.BytesIO(), "w", "mp4", {"movflags": "empty_moov"}) as container:
+        copy = container.add_stream_from_template(track, opaque=True).codec_context
+        copy.width = copy.height = 2
+        container.start_encoding()
+    return np.frombuffer(matrix_in(file.getvalue()), ">i4").reshape(3, 3)

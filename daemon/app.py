@@ -104,7 +104,7 @@ class Daemon:
             "mode": self._sinks.context.modes.current,
             "cameras": self.cameras.status(),
             "disabled": [name for name in self.cameras.configs if name not in self.cameras],
-            "workers": self._pool.status(),
+            "workers": [worker.status() for worker in self._pool.ready],
             "clips": self._clips and self._clips.status(),
             "events": self._bus.status(),
             "sinks": self._sinks.status(),
@@ -113,7 +113,7 @@ class Daemon:
 
     def health(self) -> dict[str, Any]:
         """An offline camera doesn't make the daemon unhealthy, since a restart would not help."""
-        workers = len(self._pool.ready())
+        workers = len(self._pool.ready)
         return {
             "healthy": self.ready.is_set() and workers > 0,
             "workers": workers,
@@ -141,7 +141,7 @@ class Daemon:
         await self._open_admin_servers(stack)
         stack.callback(systemd.notify, "STOPPING=1")
 
-        self.cameras.start_processing()
+        self._tasks.create_task(self.cameras.run(self._bus.feedback))
 
     async def _apply(self, new: Configuration, commit: Commit) -> CameraChanges:
         old = self.settings.current
@@ -203,13 +203,10 @@ class Daemon:
         await self._start_clips()
 
     async def _open_cameras_and_sinks(self, stack: AsyncExitStack) -> None:
-        def make_camera(name: str, spec: CameraSpec) -> Camera:
-            return Camera(name, spec, self._bus, self.metrics, self._clips)
+        def make_camera(spec: CameraSpec) -> Camera:
+            return Camera(spec, self._bus, self.metrics, self._pool, self._clips)
 
-        cameras = CameraRegistry(
-            self.config.state_dir, make_camera, self._pool, self._bus.feedback, self._tasks
-        )
-        self.cameras = cameras
+        cameras = self.cameras = CameraRegistry(self.config.state_dir, make_camera, self._pool)
         self._sinks = await stack.enter_async_context(SinkManager(self._bus, cameras, self.metrics.errors))
         self.metrics.registry.register(self._sinks)
         stack.callback(cameras.close)  # before the sinks stop, so that they deliver the last events
@@ -264,7 +261,7 @@ class Daemon:
             self._alerts,
             self._modes,
             self._triggers,
-            worker_count=lambda: len(self._pool.ready()),
+            worker_count=lambda: len(self._pool.ready),
             clip_status=lambda: self._clips.status() if self._clips else None,
             count_exception=self.metrics.errors.labels("page").inc,
         )

@@ -82,7 +82,7 @@ class Metrics:
 class CameraMetrics:
     """One camera's series, and the recent figures that `sightd status` shows."""
 
-    def __init__(self, metrics: Metrics, name: str) -> None:
+    def __init__(self, metrics: Metrics, name: str, measure_lag: Callable[[], float]) -> None:
         self._metrics = metrics
         self.camera = name
         self.up = metrics.up.labels(name)
@@ -92,8 +92,8 @@ class CameraMetrics:
         self.network_skips = metrics.network_skips.labels(name)
         self.errors = metrics.errors.labels("camera")
         self.snapshot_errors = metrics.errors.labels("snapshot")
-        self.measure_lag: Callable[[], float] = float
-        metrics.lag.labels(name).set_function(lambda: self.measure_lag())
+        self._measure_lag = measure_lag
+        metrics.lag.labels(name).set_function(measure_lag)
         self._counts = dict.fromkeys(OUTCOMES, 0)
         self._frames = {outcome: metrics.frames.labels(name, outcome) for outcome in OUTCOMES}
         self._latency = metrics.latency.labels(name)
@@ -137,7 +137,7 @@ class CameraMetrics:
             "fps": round(int(np.count_nonzero(times > times[0])) / span, 1) if span else 0.0,
             "frames": dict(self._counts),
             "latency_ms": {"p50": p50, "p99": p99},
-            "lag_seconds": round(self.measure_lag(), 3),
+            "lag_seconds": round(self._measure_lag(), 3),
             "reconnects": _value_of(self.reconnects),
         }
 

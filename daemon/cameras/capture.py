@@ -9,8 +9,7 @@ import av
 
 from sightd.daemon.cameras.connection import Connection, TimedPackets
 from sightd.daemon.cameras.timing import StreamClock
-from sightd.daemon.workers.backlog import Packet
-from sightd.daemon.workers.protocol import PacketHeader
+from sightd.daemon.workers.protocol import Packet, PacketHeader
 from sightd.pipeline.pixels import Orientation
 from sightd.pipeline.video import VideoFormat
 from sightd.pipeline.video_damage import FileDamage

@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing
 from av.container import InputContainer
 
 from sightd.daemon.cameras.http_client import HttpClient
-from sightd.daemon.cameras.sources import Source
+from sightd.daemon.cameras.sources import NO_PROBING, Source
 from sightd.models.errors import SightdError
 from sightd.pipeline.video import open_container
 
@@ -42,8 +42,7 @@ class HttpVideo:
         is_jpeg = content_type in _JPEG_TYPES or first.startswith(_JPEG_START)
         if is_jpeg or content_type.startswith("multipart/") or first.lstrip().startswith(b"--"):
             parts = map(_multipart_part, self._jpegs(body, may_poll=is_jpeg))
-            options = {"probesize": "32", "analyzeduration": "0", "fpsprobesize": "0"}
-            return open_container(_ChunkReader(parts), format="mpjpeg", options=options)
+            return open_container(_ChunkReader(parts), format="mpjpeg", container_options=NO_PROBING)
         if content_type.startswith(("text/", "image/", "application/json", "application/xml")):
             raise SightdError(f"it sends {content_type[:40]!r}, which is not video or a JPEG")
         # The whitelist keeps a playlist from sending FFmpeg to other hosts or to local files.

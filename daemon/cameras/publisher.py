@@ -11,8 +11,7 @@ class ReportPublisher:
     """A worker numbers a camera's objects by itself. They get the daemon's ids here, as they appear."""
 
     def __init__(self, emitter: CameraEmitter, ids: Iterator[int]) -> None:
-        self.next_worker_id = 1
-        self.frame_size: tuple[int, int] | None = None
+        self._frame_size: tuple[int, int] | None = None
         self._emitter, self._new_ids = emitter, ids
         self._ids: dict[int, int] = {}
         """Of the objects in view, by the worker's."""
@@ -29,14 +28,13 @@ class ReportPublisher:
 
     def publish(self, report: Report) -> None:
         if report.video:
-            self.frame_size = report.video.source_size
+            self._frame_size = report.video.source_size
         if report.checkpoint:
             self._check(report)
             self._latest = report.objects
         for kind, state in report.changes:
             if kind == "new":
                 self._ids[state["id"]] = next(self._new_ids)
-                self.next_worker_id = max(self.next_worker_id, state["id"] + 1)
         changes = [ObjectChange(kind, self._with_id(state)) for kind, state in report.changes]
         images = [
             each._replace(object_id=self._ids[each.object_id])
@@ -44,11 +42,11 @@ class ReportPublisher:
             if each.object_id in self._ids
         ]
         frame = report.frame
-        if frame and self.frame_size and (frame.detections or changes):
+        if frame and self._frame_size and (frame.detections or changes):
             # After a failover, the frames since the checkpoint are processed again.
             detections = self.with_ids(frame.detections) if frame.number > self._last_frame else ()
             self._last_frame = max(self._last_frame, frame.number)
-            self._emitter.publish(frame.number, frame.stamp, self.frame_size, detections, changes, images)
+            self._emitter.publish(frame.number, frame.stamp, self._frame_size, detections, changes, images)
         elif changes or images:
             self._emitter.report(changes, images)
         for kind, state in report.changes:

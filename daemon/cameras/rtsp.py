@@ -10,7 +10,7 @@ import av
 from av.container import InputContainer
 
 from sightd.daemon.cameras.http_client import STATUS_REASONS
-from sightd.daemon.cameras.sources import Source
+from sightd.daemon.cameras.sources import NO_PROBING, Source
 from sightd.daemon.cameras.tls import (
     describe_socket_error,
     ffmpeg_tls_options,
@@ -23,13 +23,11 @@ from sightd.pipeline.video import open_container
 OPEN_TIMEOUT_S = 5
 UDP_BUFFER_BYTES = 4 << 20
 
-_QUICK_START = {"probesize": "32", "analyzeduration": "0", "fpsprobesize": "0"}
-
 
 def open_rtsp(source: Source, read_timeout: float, *, audio: bool) -> InputContainer:
     """Over TCP, which loses no packets; over UDP if the camera offers nothing else."""
     assert source.remote
-    options = _QUICK_START | {"allowed_media_types": "video+audio" if audio else "video"}
+    options = NO_PROBING | {"allowed_media_types": "video+audio" if audio else "video"}
     transports = ["tcp", "udp"]
     if source.remote.scheme == "rtsps":
         options |= ffmpeg_tls_options(source)
@@ -39,7 +37,8 @@ def open_rtsp(source: Source, read_timeout: float, *, audio: bool) -> InputConta
         options["rtsp_transport"] = transports.pop(0)
         started = time.monotonic()
         try:
-            return open_container(source.url, options=options, timeout=(OPEN_TIMEOUT_S, read_timeout))
+            timeout = OPEN_TIMEOUT_S, read_timeout
+            return open_container(source.url, container_options=options, timeout=timeout)
         except av.FFmpegError as error:
             if time.monotonic() - started >= OPEN_TIMEOUT_S:
                 raise SightdError(f"no answer with video within {OPEN_TIMEOUT_S} s") from None
@@ -77,7 +76,7 @@ def _has_only_audio(source: Source, options: dict[str, str]) -> bool:
     """Asked for video alone, such a stream has nothing to play, and the camera answers with any error."""
     options = options | {"allowed_media_types": "video+audio", "rtsp_transport": "tcp"}
     try:
-        with open_container(source.url, options=options, timeout=OPEN_TIMEOUT_S) as container:
+        with open_container(source.url, container_options=options, timeout=OPEN_TIMEOUT_S) as container:
             return not container.streams.video
     except av.FFmpegError:
         return False

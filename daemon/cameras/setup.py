@@ -1,9 +1,17 @@
-"""What a worker is told of a camera."""
+"""What a worker, and the event log, are told of a camera."""
+
+from typing import cast
+
+import cv2
+import numpy as np
 
 from sightd.daemon.cameras.spec import CameraSpec
-from sightd.daemon.workers.protocol import CameraSetup, MarkedPatch
+from sightd.daemon.events.emitter import CameraInfo
+from sightd.daemon.events.feedback import FeedbackStore
+from sightd.daemon.workers.protocol import Box, CameraSetup, MarkedPatch
 from sightd.models.catalog import SHIPPED
 from sightd.models.network.model import COCO_CLASSES
+from sightd.pipeline.stream.false_positives import MAX_FALSE_POSITIVES
 from sightd.pipeline.video_settings import VideoSettings
 
 DEFAULT_IDLE_INTERVAL_S = 1.25
@@ -11,21 +19,31 @@ _VEHICLES = frozenset({"bicycle", "car", "motorcycle", "airplane", "bus", "train
 _SLOW_LABELS = frozenset(COCO_CLASSES) - _VEHICLES
 
 
-def worker_setup(spec: CameraSpec) -> CameraSetup:
-    """Only the fields of `VideoSettings` are taken from the config, so no address or login can leak."""
-    return CameraSetup(
-        models=tuple((each.digest, tuple(each.model.labels)) for each in spec.active_models),
-        settings=spec.config.model_dump(
-            mode="json", include=set(VideoSettings.model_fields), exclude_none=True
-        ),
-        idle_interval=idle_interval(spec),
-        galleries=spec.galleries,
-        false_positives=tuple(
-            MarkedPatch(label, box, (patch.shape[1], len(patch)), patch.tobytes())
-            for label, box, patch in spec.false_positives
-            if patch.size
-        ),
+def emitter_info(spec: CameraSpec) -> CameraInfo:
+    config, identity = spec.config, spec.config.identity
+    return CameraInfo(
+        identity.name, identity.id, spec.labels, tuple(config.zones), tuple(config.lines), identity
     )
+
+
+def worker_setup(spec: CameraSpec, marks: tuple[MarkedPatch, ...] = ()) -> CameraSetup:
+    """Only the fields of `VideoSettings` are taken from the config, so no address or login can leak."""
+    models = tuple((each.digest, tuple(each.model.labels)) for each in spec.active_models)
+    settings = spec.config.model_dump(mode="json", include=set(VideoSettings.model_fields), exclude_none=True)
+    return CameraSetup(models, settings, idle_interval(spec), spec.galleries, marks)
+
+
+def load_marks(feedback: FeedbackStore, camera_id: str) -> tuple[MarkedPatch, ...]:
+    """A camera's latest Wrong marks, oldest first."""
+    marks = []
+    for sample in feedback.samples(camera_id, right=False)[-MAX_FALSE_POSITIVES:]:
+        for best in sample.snapshots[-1:]:
+            grey = cv2.imdecode(np.frombuffer(best.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
+            x1, y1, x2, y2 = (max(round(value), 0) for value in best.box)
+            if grey is not None and (patch := grey[y1:y2, x1:x2]).size:
+                size = patch.shape[1], len(patch)
+                marks.append(MarkedPatch(sample.label, cast(Box, sample.box), size, patch.tobytes()))
+    return tuple(marks)
 
 
 def idle_interval(spec: CameraSpec) -> float:

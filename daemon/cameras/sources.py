@@ -9,6 +9,8 @@ from urllib.parse import quote
 from sightd.daemon.cameras.urls import CameraUrl, digest, looks_like_url
 
 SourceKind = Literal["rtsp", "http", "webcam", "file"]
+NO_PROBING = {"probesize": "32", "analyzeduration": "0", "fpsprobesize": "0", "codec_whitelist": "none"}
+"""FFmpeg's options to start at once and to decode nothing here, where a crash would end the daemon."""
 
 
 @dataclass(frozen=True)

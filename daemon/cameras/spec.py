@@ -7,23 +7,16 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import cast
 from weakref import WeakValueDictionary
-
-import cv2
-import numpy as np
 
 from sightd.daemon.cameras.settings import CameraConfig
 from sightd.daemon.cameras.sources import Source
-from sightd.daemon.events.feedback import FeedbackStore
 from sightd.daemon.limits import MAX_MODEL_BYTES, check_frame_size
 from sightd.daemon.workers.protocol import digest_of
 from sightd.models.catalog import NO_NETWORK, SHIPPED, check_labels, choose_models, parse_model, read_model
 from sightd.models.errors import SightdError
 from sightd.models.gallery import parse_gallery
 from sightd.models.model import Model
-from sightd.pipeline.stream.false_positives import MAX_FALSE_POSITIVES, FalsePositive
-from sightd.pipeline.stream.geometry import Box
 from sightd.pipeline.video import read_video
 
 
@@ -35,8 +28,6 @@ class LoadedModel:
     name: str = field(compare=False)
     data: bytes = field(compare=False, repr=False)
     model: Model = field(compare=False, repr=False)
-    possible_labels: frozenset[str] = field(compare=False, repr=False)
-    """All that a worker may report for it. A network's `model.labels` are only those that were asked for."""
 
 
 _loaded: WeakValueDictionary[str, LoadedModel] = WeakValueDictionary()
@@ -56,8 +47,6 @@ class CameraSpec:
     """Their files."""
     warnings: tuple[str, ...]
     """Files that could not be used, and what is used instead."""
-    false_positives: tuple[FalsePositive, ...] = field(default=(), compare=False, repr=False)
-    """The objects that are marked Wrong. The registry keeps this current."""
 
     @cached_property
     def models(self) -> tuple[Model, ...]:
@@ -95,19 +84,6 @@ def load_specs(cameras: Mapping[str, CameraConfig], state_dir: Path) -> dict[str
     return specs
 
 
-def load_false_positives(feedback: FeedbackStore, camera_id: str) -> tuple[FalsePositive, ...]:
-    """A camera's latest Wrong marks, oldest first."""
-    marked = []
-    for sample in feedback.samples(camera_id, right=False)[-MAX_FALSE_POSITIVES:]:
-        for best in sample.snapshots[-1:]:
-            grey = cv2.imdecode(np.frombuffer(best.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
-            if grey is not None:
-                x1, y1, x2, y2 = (max(round(value), 0) for value in best.box)
-                patch = np.array(grey[y1:y2, x1:x2], np.uint8)
-                marked.append(FalsePositive(sample.label, cast(Box, sample.box), patch))
-    return tuple(marked)
-
-
 def learned_path(state_dir: Path, camera_id: str, base: LoadedModel) -> Path:
     """The file that, if it exists, replaces a model for one camera. It outlives new shipped weights."""
     name = base.name if base.name in SHIPPED else base.digest[:16]
@@ -126,17 +102,12 @@ def load_model_file(name: str) -> LoadedModel:
     digest = digest_of(short, data)
     if not (loaded := _loaded.get(digest)):
         model = parse_model(data, name)
-        if model.role == "network":
-            _try_out(model)
-        _loaded[digest] = loaded = LoadedModel(digest, short, data, model, frozenset(model.labels))
+        if model.role == "network":  # only running one shows whether it can; a copy's session is freed
+            from sightd.pipeline.detection.detector import warm_up
+
+            warm_up([copy(model)])
+        _loaded[digest] = loaded = LoadedModel(digest, short, data, model)
     return loaded
-
-
-def _try_out(network: Model) -> None:
-    """Only running a network shows whether it can run. A copy is used, so that its session is freed."""
-    from sightd.pipeline.detection.detector import warm_up
-
-    warm_up([copy(network)])
 
 
 class SpecLoader:
@@ -162,13 +133,7 @@ class SpecLoader:
                 check_labels(shape.labels, [each.model for each in base_models], f"labels of {shape_name}")
             except SightdError as error:
                 warnings.append(str(error))
-        return CameraSpec(
-            config=config,
-            base_models=base_models,
-            active_models=active_models,
-            galleries=galleries,
-            warnings=tuple(warnings),
-        )
+        return CameraSpec(config, base_models, active_models, galleries, tuple(warnings))
 
     def _base_models(self, config: CameraConfig, warnings: list[str]) -> tuple[LoadedModel, ...]:
         names = config.models if "models" in config.model_fields_set else ()

@@ -1,6 +1,6 @@
 """A worker that the daemon started. It exits when its standard input closes, so it can't outlive the daemon.
 
-The arguments are the daemon's address and the descriptor of the file for its activity.
+The arguments are the daemon's address and the descriptor of its note.
 """
 
 import logging
@@ -26,7 +26,7 @@ def main(address: str, descriptor: int) -> None:
     from sightd.daemon.workers.worker import Worker
 
     try:
-        Worker(address, activity_file=descriptor).serve()
+        Worker(address, note=descriptor).serve()
     except SightdError as error:
         print_fatal(f"sightd worker: {error}")
         sys.exit(1)

@@ -2,10 +2,10 @@
 
 import math
 from collections import deque
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import chain
 
-from sightd.daemon.workers.protocol import PROGRESS_BYTES, PacketHeader
-from sightd.pipeline.video import VideoFormat
+from sightd.daemon.workers.protocol import PROGRESS_BYTES, Packet
 
 WINDOW_S = 2.0
 WINDOW_BYTES = 4 * PROGRESS_BYTES
@@ -20,25 +20,20 @@ PACKET_OVERHEAD_BYTES = 400
 """Python's own, so that a flood of tiny packets is capped too."""
 
 
-class Packet(NamedTuple):
-    header: PacketHeader
-    data: bytes
-    connection: tuple[int, VideoFormat]
-
-
 class _PacketQueue(deque[Packet]):
     """It knows its size, provided that only these methods change it."""
 
-    size = 0
+    def __init__(self, packets: Iterable[Packet] = ()) -> None:
+        super().__init__(packets)
+        self.size = sum(packet.header.size + PACKET_OVERHEAD_BYTES for packet in self)
 
     def put(self, packet: Packet) -> None:
         self.append(packet)
         self.size += packet.header.size + PACKET_OVERHEAD_BYTES
 
     def take(self) -> Packet:
-        packet = self.popleft()
-        self.size -= packet.header.size + PACKET_OVERHEAD_BYTES
-        return packet
+        self.size -= self[0].header.size + PACKET_OVERHEAD_BYTES
+        return self.popleft()
 
 
 class PacketBacklog:
@@ -52,15 +47,9 @@ class PacketBacklog:
         self.dropped = 0
         """Packets that no worker got."""
         self._waiting, self._in_flight, self._kept = _PacketQueue(), _PacketQueue(), _PacketQueue()
-        self._keyframes: deque[int] = deque()
-        """The numbers of the kept ones."""
         self._acknowledged = 0
         self._keyframe_time = self._dropped_at = -math.inf
         self._needs_keyframe = False
-
-    @property
-    def is_drained(self) -> bool:
-        return not self._waiting and not self._in_flight
 
     @property
     def size(self) -> int:
@@ -74,7 +63,7 @@ class PacketBacklog:
             if self.delay(header.arrived_at) > (OVERLOADED_MAX_WAIT_S if is_overloaded else MAX_WAIT_S):
                 self._drop_waiting(header.arrived_at)
         if self.size + header.size > MAX_BYTES:
-            self._kept, self._keyframes = _PacketQueue(), deque()
+            self._kept = _PacketQueue()
         if self.size + header.size > MAX_BYTES:
             self._drop_waiting(header.arrived_at)
             self._needs_keyframe = not header.is_keyframe
@@ -85,22 +74,14 @@ class PacketBacklog:
 
     def take(self, idle_interval: float = 0) -> list[Packet]:
         """The packets to send now. For a worker that is idle, they wait for the next keyframe."""
-        waiting, in_flight = self._waiting, self._in_flight
-        taken = []
+        waiting, in_flight, taken = self._waiting, self._in_flight, []
         while waiting:
-            header = waiting[0].header
-            is_after_keyframe = not header.is_keyframe and header.time >= self._keyframe_time
-            newest = waiting[-1].header
-            if (
-                idle_interval
-                and is_after_keyframe
-                and newest.size
-                and newest.time - self._keyframe_time <= idle_interval
-            ):
+            header, newest = waiting[0].header, waiting[-1].header
+            may_wait = idle_interval and newest.size and newest.time - self._keyframe_time <= idle_interval
+            if may_wait and not header.is_keyframe and header.time >= self._keyframe_time:
                 break
-            if in_flight and (
-                header.arrived_at - in_flight[0].header.arrived_at > WINDOW_S or in_flight.size > WINDOW_BYTES
-            ):
+            seconds = header.arrived_at - in_flight[0].header.arrived_at if in_flight else 0
+            if seconds > WINDOW_S or in_flight.size > WINDOW_BYTES:
                 break
             taken.append(waiting.take())
             in_flight.put(taken[-1])
@@ -109,44 +90,29 @@ class PacketBacklog:
     def acknowledge(self, number: int) -> None:
         """The worker has taken the packets up to this one."""
         while self._in_flight and self._in_flight[0].header.number <= number:
-            packet = self._in_flight.take()
-            self._kept.put(packet)
-            self._acknowledged = max(self._acknowledged, packet.header.number)
-            if packet.header.is_keyframe:
-                self._keyframes.append(packet.header.number)
+            self._kept.put(self._in_flight.take())
+            self._acknowledged = max(self._acknowledged, self._kept[-1].header.number)
 
     def release(self, number: int) -> None:
         """Forget the packets that a decoder doesn't need in order to go on after this one."""
-        keyframe = 0
-        while self._keyframes and self._keyframes[0] <= number:
-            keyframe = self._keyframes.popleft()
+        headers = (packet.header for packet in reversed(self._kept))
+        keyframe = next((each.number for each in headers if each.is_keyframe and each.number <= number), 0)
         while self._kept and self._kept[0].header.number < keyframe:
             self._kept.take()
 
     def rewind(self) -> None:
         """Everything is to be sent again, to another worker."""
-        packets = [*self._kept, *self._in_flight, *self._waiting]
-        self.clear()
-        for packet in packets:
-            self._waiting.put(packet)
-
-    def clear(self) -> None:
-        self._waiting, self._in_flight, self._kept = _PacketQueue(), _PacketQueue(), _PacketQueue()
-        self._keyframes.clear()
+        self._waiting = _PacketQueue(chain(self._kept, self._in_flight, self._waiting))
+        self._in_flight, self._kept = _PacketQueue(), _PacketQueue()
 
     def delay(self, now: float) -> float:
         """Seconds since the oldest packet arrived that no worker has taken."""
-        for queue in self._in_flight, self._waiting:
-            for packet in queue:
-                if packet.header.number > self._acknowledged:
-                    return now - packet.header.arrived_at
-        return 0.0
+        headers = (packet.header for packet in chain(self._in_flight, self._waiting))
+        return next((now - each.arrived_at for each in headers if each.number > self._acknowledged), 0.0)
 
     def count_waiting(self) -> int:
         """Of the waiting packets, those that no worker has taken."""
-        return sum(
-            bool(packet.data) and packet.header.number > self._acknowledged for packet in self._waiting
-        )
+        return sum(bool(each.data) and each.header.number > self._acknowledged for each in self._waiting)
 
     def _drop_waiting(self, now: float) -> None:
         self.dropped += self.count_waiting()

@@ -18,7 +18,7 @@ class CorruptionDetector:
         self._time = self._interval = 0.0
         self._steady_intervals = 0
 
-    def check(self, time: float, *, keyframe: bool, corrupt: bool) -> bool:
+    def check(self, time: float, keyframe: bool, corrupt: bool) -> bool:
         interval = time - self._time
         gap = self._steady_intervals >= MIN_STEADY_INTERVALS and interval > 1.75 * self._interval
         is_steady = abs(interval - self._interval) < 0.25 * interval

@@ -4,30 +4,20 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from time import perf_counter
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import av
 from av.video.frame import PictureType
 
-from sightd.daemon.limits import check_frame_size
 from sightd.daemon.workers.corruption import CorruptionDetector
-from sightd.daemon.workers.protocol import PacketHeader, Progress
+from sightd.daemon.workers.protocol import Packet, PacketHeader, Progress
 from sightd.models.errors import SightdError
-from sightd.pipeline.detections import Image
-from sightd.pipeline.video import Frame, PacketDecoder, VideoFormat
+from sightd.pipeline.stream.scene import Scene
+from sightd.pipeline.video import Frame, PacketDecoder
 from sightd.pipeline.video_settings import FrameRateLimit, VideoSettings
 
 MAX_UNDECODED_S = 60
 TICKS_PER_S = 1_000_000
-
-
-class QueuedPacket(NamedTuple):
-    header: PacketHeader
-    data: bytes
-    connection: int
-    format: VideoFormat
-    received_at: float
-    """By the worker's monotonic clock."""
 
 
 class DecodedFrame(NamedTuple):
@@ -35,15 +25,6 @@ class DecodedFrame(NamedTuple):
     packet: PacketHeader
     """The one that completed it."""
     is_damaged: bool
-
-
-class SceneMotion(Protocol):
-    """What decoding asks of a `Scene`."""
-
-    @property
-    def is_still(self) -> bool: ...
-    def has_changed(self, luma: Image) -> bool: ...
-    def wants(self, time: float) -> bool: ...
 
 
 class StreamDecoder:
@@ -54,19 +35,18 @@ class StreamDecoder:
     frame since the keyframe before. Frames up to the time `resume_after` are decoded, but not returned.
     """
 
-    def __init__(self, scene: SceneMotion, resume_after: float = -math.inf) -> None:
-        self.queue: deque[QueuedPacket] = deque()
+    def __init__(self, scene: Scene, resume_after: float = -math.inf) -> None:
+        self.queue: deque[Packet] = deque()
         self.progress = Progress()
         """Counts and times are added to this."""
         self.latest: Frame | None = None
         """The last frame decoded, wanted or not."""
-        self.connection: int | None = None
+        self.connection = 0
         self.keyframe_interval: float | None = None
         """The last one, or the time since the last keyframe if that is longer."""
         self.may_idle = True
         self._scene = scene
-        self._held: list[QueuedPacket] = []
-        self._corruption = CorruptionDetector()
+        self._held: list[Packet] = []
         self._rate_limit = FrameRateLimit(None)
         self._time = self._resume_after = resume_after
         self._number = self._previous_packet = self._newest_packet = 0
@@ -82,18 +62,15 @@ class StreamDecoder:
         self._settings, self._idle_interval = settings, idle_interval
         self._rate_limit.fps = settings.fps
 
-    def wake(self, cause: QueuedPacket | None = None) -> None:
+    def wake(self, cause: Packet | None = None) -> None:
         """Decode the held packets next, and then `cause`. They count as having arrived with it."""
         if not self._held:
             return
-        packets = [*self._held, cause] if cause else self._held
-        self._held, last = [], packets[-1]
-        self.queue.extendleft(
-            each._replace(
-                header=each.header._replace(arrived_at=last.header.arrived_at), received_at=last.received_at
-            )
-            for each in reversed(packets)
-        )
+        packets, self._held = [*self._held, cause] if cause else self._held, []
+        last = packets[-1]
+        for header, data, connection, _ in reversed(packets):
+            late = header._replace(arrived_at=last.header.arrived_at)
+            self.queue.appendleft(Packet(late, data, connection, last.received_at))
         self._resume_after = self._time
 
     def next_frames(self) -> list[DecodedFrame]:
@@ -103,7 +80,7 @@ class StreamDecoder:
         if self._held:
             return self._take_while_idle(packet)
         is_new = header.number > self._newest_packet
-        if packet.connection != self.connection:
+        if packet.connection[0] != self.connection:
             self._open(packet)
         elif header.number > self._previous_packet + 1:  # the daemon has skipped to a keyframe
             self._decoder.flush()
@@ -121,9 +98,9 @@ class StreamDecoder:
                 return delayed + self._compare_keyframe(packet, is_first=True)
         return self._decode(packet)
 
-    def _open(self, packet: QueuedPacket) -> None:
-        self.connection, self.latest = packet.connection, None
-        self._decoder = PacketDecoder.for_format(packet.format)
+    def _open(self, packet: Packet) -> None:
+        (self.connection, video_format), self.latest = packet.connection, None
+        self._decoder = PacketDecoder.for_format(video_format)
         self._is_intra_only = self._decoder.codec.codec.intra_only
         self._corruption = CorruptionDetector()
         self._joining_until = packet.header.time + MAX_UNDECODED_S
@@ -148,7 +125,7 @@ class StreamDecoder:
             and self._scene.is_still
         )
 
-    def _take_while_idle(self, packet: QueuedPacket) -> list[DecodedFrame]:
+    def _take_while_idle(self, packet: Packet) -> list[DecodedFrame]:
         header, first = packet.header, self._held[0]
         follows = packet.connection == first.connection and header.number == self._previous_packet + 1
         if follows and header.size:
@@ -162,20 +139,18 @@ class StreamDecoder:
         self.wake(packet)
         return []
 
-    def _compare_keyframe(self, packet: QueuedPacket, *, is_first: bool) -> list[DecodedFrame]:
+    def _compare_keyframe(self, packet: Packet, *, is_first: bool) -> list[DecodedFrame]:
         """The keyframe, if the scene is as it was. Otherwise it is queued behind the held packets."""
         pictures = self._pictures(packet) + self._decoder.flush()
-        if len(pictures) != 1 or self._has_changed(pictures[0]):
+        is_whole = len(pictures) == 1 and not pictures[0].is_corrupt
+        if not is_whole or self._scene.has_changed(self._frame(pictures[0], 0).luma):
             self.wake(None if is_first else packet)
             return []
         self.progress.skipped += len(self._held) - 1
         self._held, self._number = [packet], packet.header.number - 1
         return self._frames(pictures, packet.header)
 
-    def _has_changed(self, picture: av.VideoFrame) -> bool:
-        return picture.is_corrupt or self._scene.has_changed(self._frame(picture, 0).luma)
-
-    def _decode(self, packet: QueuedPacket) -> list[DecodedFrame]:
+    def _decode(self, packet: Packet) -> list[DecodedFrame]:
         """A frame that will be discarded needs decoding only if other frames refer to it."""
         header = packet.header
         is_unwanted = not self._rate_limit.is_due(header.time)
@@ -192,7 +167,7 @@ class StreamDecoder:
             raise SightdError(f"nothing could be decoded for {MAX_UNDECODED_S} s")
         return []
 
-    def _pictures(self, queued: QueuedPacket, *, skip_if_possible: bool = False) -> list[av.VideoFrame]:
+    def _pictures(self, queued: Packet, *, skip_if_possible: bool = False) -> list[av.VideoFrame]:
         started = perf_counter()
         header = queued.header
         self._clock_offset = None if header.pts is None else header.time - header.pts
@@ -202,7 +177,7 @@ class StreamDecoder:
         packet.pts = None if header.pts is None else round(header.pts * TICKS_PER_S)
         self._decoder.codec.skip_frame = "NONREF" if skip_if_possible else "DEFAULT"
         pictures = self._decoder.decode(packet)
-        self.progress.seconds.setdefault("decode", []).append(perf_counter() - started)
+        self.progress.observe("decode", perf_counter() - started)
         self.progress.rejected_packets += pictures is None
         return pictures or []
 
@@ -217,9 +192,7 @@ class StreamDecoder:
             self._joining_until = -math.inf
             pts = header.pts if picture.pts is None else picture.pts / TICKS_PER_S
             time = self._time_of(pts, header)
-            is_damaged = self._corruption.check(
-                pts or 0, keyframe=picture.key_frame, corrupt=picture.is_corrupt
-            )
+            is_damaged = self._corruption.check(pts or 0, picture.key_frame, picture.is_corrupt)
             self.progress.corrupt_packets += picture.is_corrupt
             if picture.key_frame:  # with intra refresh, what is marked so is only a strip of a picture
                 self._has_whole_keyframes = picture.pict_type == PictureType.I
@@ -242,10 +215,4 @@ class StreamDecoder:
 
     def _frame(self, picture: av.VideoFrame, time: float) -> Frame:
         self._decoder.aspect, self._decoder.rotate = self._settings.aspect, self._settings.rotate
-        frame = self._decoder.frame(self._number - 1, time, picture)
-        if not self.latest or (picture.width, picture.height) != (
-            self.latest.picture.width,
-            self.latest.picture.height,
-        ):
-            check_frame_size(*frame.size)
-        return frame
+        return self._decoder.frame(self._number - 1, time, picture)

@@ -9,25 +9,9 @@ from contextlib import suppress
 from itertools import count, groupby
 from typing import Protocol
 
-import msgspec
-
-from sightd.daemon.workers.backlog import Packet, PacketBacklog
+from sightd.daemon.workers import protocol
+from sightd.daemon.workers.backlog import PacketBacklog
 from sightd.daemon.workers.handle import WorkerHandle
-from sightd.daemon.workers.protocol import (
-    PROGRESS_INTERVAL_S,
-    CameraSetup,
-    Checkpoint,
-    Close,
-    Configure,
-    Failure,
-    GetView,
-    ImageFormat,
-    Open,
-    Packets,
-    Progress,
-    Report,
-    View,
-)
 
 INITIAL_COST = 0.05
 COST_TIME_CONSTANT_S = 10.0
@@ -37,21 +21,16 @@ MAX_OVERDUE_VIEWS = 16
 """No more are asked for until these have come, so that pictures don't pile up on a slow link."""
 DRAIN_POLL_INTERVAL_S = 0.01
 
-_numbers = count(1)
-"""Of streams and of requests."""
+_streams, _requests = count(1), count(1)
 
 
 class FeedListener(Protocol):
     """Called on the event loop."""
 
-    @property
-    def next_id(self) -> int:
-        """Above every object id that a worker has used for this camera."""
-
-    def on_report(self, report: Report) -> None:
+    def on_report(self, report: protocol.Report) -> None:
         """Raises ProtocolError, having used none of it, for one that the camera cannot have caused."""
 
-    def on_worker_failure(self, failure: Failure) -> None: ...
+    def on_worker_failure(self, failure: protocol.Failure) -> None: ...
 
     def on_worker_crash(self) -> None:
         """The camera's video is what crashed its worker, or made it hang."""
@@ -63,16 +42,17 @@ class FeedListener(Protocol):
 class CameraFeed:
     """The capture thread calls `add`, and sends to the worker itself. The rest is for the event loop."""
 
-    def __init__(self, setup: CameraSetup, listener: FeedListener) -> None:
+    def __init__(self, setup: protocol.CameraSetup, listener: FeedListener) -> None:
         self.setup, self.listener = setup, listener
         self.backlog = PacketBacklog()
         self.worker: WorkerHandle | None = None
-        self.stream = 0
         self.is_active = False
         """Whether it has video for a worker."""
         self.is_open = False
         """Whether its worker has answered."""
         self.is_idle = False
+        self.objects_ended = False
+        """Set it, and the next worker goes on with the counts alone."""
         self.cost = INITIAL_COST
         """The fraction of a worker's time that it takes, or would take if no frame were dropped."""
         self.suspect_until = 0
@@ -82,56 +62,51 @@ class CameraFeed:
         self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
         """For the backlog, and for all that decides where its packets go."""
-        self._checkpoint: Checkpoint | None = None
-        self._objects_ended = False
-        self._sent_setup: CameraSetup | None = None
-        self._sent_connection = self._sent_packet = self._processed = self._overdue_views = 0
-        self._progress_at = 0.0
-        self._least_lag = math.inf
-        self._views: dict[int, tuple[GetView, asyncio.Future[View]]] = {}
+        self._checkpoint: protocol.Checkpoint | None = None
+        self._sent_setup, self._progress_at, self._least_lag = setup, 0.0, math.inf
+        self._stream = self._sent_connection = self._sent_packet = self._processed = self._overdue_views = 0
+        self._views: dict[int, tuple[protocol.GetView, asyncio.Future[protocol.View]]] = {}
 
-    def add(self, packet: Packet) -> None:
+    def add(self, packet: protocol.Packet) -> None:
         with self._lock:
             self.backlog.add(packet)
             self._send_packets()
-            needs_pool = not self.is_active or (self.worker and self.worker.is_gone)
-            self.is_active = True
+            needs_pool, self.is_active = not self.is_active or (self.worker and self.worker.is_gone), True
         if needs_pool:
             with suppress(RuntimeError):  # the loop has closed
-                self._loop.call_soon_threadsafe(lambda: self.on_change())
+                self._loop.call_soon_threadsafe(self.on_change)
 
-    def configure(self, setup: CameraSetup) -> None:
+    def configure(self, setup: protocol.CameraSetup) -> None:
         """It takes effect once the worker holds the models. No frame and no object is lost."""
         self.setup = setup
-        self.send_setup()
+        if self.worker and self._sent_setup != setup and self.can_run_on(self.worker):
+            self._sent_setup = setup
+            self.worker.send(protocol.Configure(self._stream, setup))
 
     def stop(self, *, keep_counts: bool = True) -> int:
-        """Leave the worker, and forget objects and packets. Returns how many packets were waiting."""
+        """Leave the worker, and forget objects and packets. Returns how many packets no worker took."""
         self.detach()
         with self._lock:
-            lost = self.backlog.count_waiting()
-            self.backlog.clear()
-            self.is_active = False
-        self.suspect_until, self._objects_ended = 0, True
+            lost = self.backlog.count_waiting() + self.backlog.dropped
+            self.backlog, self.is_active = PacketBacklog(), False
+        self.suspect_until, self.objects_ended = 0, True
         self._checkpoint = self._checkpoint if keep_counts else None
         return lost
 
-    def forget_objects(self) -> None:
-        """While there is no worker: the next one is not to go on with them."""
-        self._objects_ended = True
-
     async def drain(self, timeout_s: float) -> None:
-        """Wait until the worker has reported on every packet."""
+        """Wait until a worker has reported on every packet."""
         deadline = time.monotonic() + timeout_s
-        while not self.backlog.is_drained and time.monotonic() < deadline:
+        while self._delay() and time.monotonic() < deadline:
             await asyncio.sleep(DRAIN_POLL_INTERVAL_S)
 
-    async def view(self, image_format: ImageFormat, width: int | None, after: int | None) -> View | None:
+    async def view(
+        self, image_format: protocol.ImageFormat, width: int | None, after: int | None
+    ) -> protocol.View | None:
         """None if no worker has such a frame in time."""
         if self._overdue_views >= MAX_OVERDUE_VIEWS:
             return None
-        request = GetView(self.stream, next(_numbers), image_format, width, after)
-        answer: asyncio.Future[View] = self._loop.create_future()
+        request = protocol.GetView(self._stream, next(_requests), image_format, width, after)
+        answer: asyncio.Future[protocol.View] = self._loop.create_future()
         self._views[request.request] = request, answer
         try:
             if self.worker:
@@ -151,9 +126,7 @@ class CameraFeed:
 
     def lag(self) -> float:
         """Seconds by which detection is behind, beyond the usual wait for an acknowledgement."""
-        with self._lock:
-            usual = PROGRESS_INTERVAL_S + (self.setup.idle_interval if self.is_idle else 0)
-            return max(self.backlog.delay(time.monotonic()) - usual, 0)
+        return max(self._delay() - protocol.PROGRESS_INTERVAL_S - self.is_idle * self.setup.idle_interval, 0)
 
     # For the pool.
 
@@ -162,76 +135,73 @@ class CameraFeed:
 
     def is_falling_behind(self) -> bool:
         """Call it regularly. A worker that starts with a backlog is behind, but not falling."""
-        lag = self.lag()
-        self._least_lag = min(self._least_lag, lag)
+        self._least_lag = min(self._least_lag, lag := self.lag())
         return lag > self._least_lag + FALLING_BEHIND_S
 
     def attach(self, worker: WorkerHandle) -> None:
-        self.worker, self.stream, self._sent_setup = worker, next(_numbers), self.setup
+        self.detach()
+        self.worker, self._stream, self._sent_setup = worker, next(_streams), self.setup
         self._progress_at, self._least_lag = time.monotonic(), math.inf
-        worker.send(
-            Open(self.stream, self.setup, self.listener.next_id, self._checkpoint, self._objects_ended)
-        )
+        worker.feeds[self._stream] = self
+        worker.send(protocol.Open(self._stream, self.setup, self._checkpoint, self.objects_ended))
         for request, _ in self._views.values():
-            worker.send(msgspec.structs.replace(request, stream=self.stream))
+            request.stream = self._stream
+            worker.send(request)
 
     def detach(self, *, is_suspect: bool = False) -> None:
+        if not (worker := self.worker):
+            return
         with self._lock:
-            worker, self.worker = self.worker, None
-            self.is_open = self.is_idle = False
+            self.worker, self.is_open, self.is_idle = None, False, False
             self._sent_connection = self._overdue_views = 0
             self.backlog.rewind()
         if is_suspect:
             self.suspect_until = self._sent_packet
-        if worker:
-            worker.send(Close(self.stream))
+        del worker.feeds[self._stream]
+        worker.send(protocol.Close(self._stream))
 
-    def send_setup(self) -> None:
-        if self.worker and self._sent_setup != self.setup and self.can_run_on(self.worker):
-            self._sent_setup = self.setup
-            self.worker.send(Configure(self.stream, self.setup))
+    def receive(self, message: protocol.Report | protocol.View | protocol.Failure) -> None:
+        match message:
+            case protocol.Report():
+                self.listener.on_report(message)
+                self._processed += len(message.arrivals)
+                if self.worker and (message.progress or not self.is_open):
+                    self._note_progress(message.progress or protocol.Progress(), message.checkpoint)
+            case protocol.View():
+                self._overdue_views = max(self._overdue_views - 1, 0)
+                if message.request in self._views and not (answer := self._views[message.request][1]).done():
+                    answer.set_result(message)
+            case protocol.Failure():
+                self.listener.on_worker_failure(message)
 
-    def on_report(self, report: Report) -> None:
-        self.listener.on_report(report)
-        self._processed += len(report.arrivals)
-        if not self.worker or (self.is_open and not report.progress):
-            return
+    def _delay(self) -> float:
         with self._lock:
-            self.is_open = True
-            if report.progress:
-                self._note_progress(report.progress)
-            if report.checkpoint:
-                self._checkpoint, self._objects_ended = report.checkpoint, False
-                self.backlog.release(report.checkpoint.packet)
+            return self.backlog.delay(time.monotonic())
+
+    def _note_progress(self, progress: protocol.Progress, checkpoint: protocol.Checkpoint | None) -> None:
+        with self._lock:
+            self.is_open, self.is_idle = True, progress.is_idle
+            self.backlog.acknowledge(progress.packet)
+            if checkpoint:
+                self._checkpoint, self.objects_ended = checkpoint, False
+                self.backlog.release(checkpoint.packet)
             self._send_packets()
-        if self.suspect_until and report.progress and report.progress.packet >= self.suspect_until:
-            self.suspect_until = 0
-            self.on_change()
-
-    def on_view(self, view: View) -> None:
-        self._overdue_views = max(self._overdue_views - 1, 0)
-        if view.request in self._views and not (answer := self._views[view.request][1]).done():
-            answer.set_result(view)
-
-    def _note_progress(self, progress: Progress) -> None:
-        self.backlog.acknowledge(progress.packet)
-        self.is_idle = progress.is_idle
         now = time.monotonic()
         elapsed, self._progress_at = max(now - self._progress_at, 0.001), now
         demand = progress.busy_seconds * (1 + progress.dropped / max(self._processed, 1))
         self.cost += (demand / elapsed - self.cost) * -math.expm1(-elapsed / COST_TIME_CONSTANT_S)
         self._processed = 0
+        if progress.packet >= self.suspect_until > 0:
+            self.suspect_until = 0
+            self.on_change()
 
     def _send_packets(self) -> None:
         if not (self.worker and self.is_open):
             return
-        taken = self.backlog.take(self.setup.idle_interval if self.is_idle else 0)
+        taken = self.backlog.take(self.is_idle * self.setup.idle_interval)
         for connection, group in groupby(taken, lambda packet: packet.connection):
-            packets = list(group)
-            headers = [packet.header for packet in packets]
-            is_first = connection[0] != self._sent_connection
-            message = Packets(
-                self.stream, headers, time.time() - time.monotonic(), connection if is_first else None
-            )
-            self.worker.send(message, b"".join(packet.data for packet in packets))
+            headers, data, *_ = zip(*group, strict=True)
+            new = connection if connection[0] != self._sent_connection else None
+            message = protocol.Packets(self._stream, list(headers), time.time() - time.monotonic(), new)
+            self.worker.send(message, b"".join(data))
             self._sent_connection, self._sent_packet = connection[0], headers[-1].number

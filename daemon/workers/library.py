@@ -22,32 +22,26 @@ class ModelLibrary:
     """Models load on another thread, so that cameras go on meanwhile."""
 
     def __init__(self) -> None:
-        self.loaded: dict[str, Future[Model]] = {}
+        self.models: dict[str, Future[Model]] = {}
         """By digest. One that failed raises its error for each camera that needs it, and only for those."""
-        self.loading: dict[str, Future[Model]] = {}
         self._loader = ThreadPoolExecutor(1, "loader")
 
+    def loaded(self) -> frozenset[str]:
+        return frozenset(digest for digest, model in self.models.items() if model.done())
+
     def keep_only(self, digests: frozenset[str]) -> None:
-        self.loaded = {digest: model for digest, model in self.loaded.items() if digest in digests}
+        self.models = {digest: model for digest, model in self.models.items() if digest in digests}
 
     def load(self, name: str, data: bytes) -> None:
-        self.loading[digest_of(name, data)] = self._loader.submit(_load, name, data)
-
-    def collect_loaded(self) -> bool:
-        """Put the models that have finished loading to use, and return whether there were any."""
-        done = [digest for digest, future in self.loading.items() if future.done()]
-        for digest in done:
-            self.loaded[digest] = self.loading.pop(digest)
-        if done:
-            memory.trim()
-        return bool(done)
+        if (digest := digest_of(name, data)) not in self.models:
+            self.models[digest] = self._loader.submit(_load, name, data)
 
     def models_of(self, setup: CameraSetup) -> list[Model]:
         models = []
         for digest, labels in setup.models:
-            if digest not in self.loaded:
+            if digest not in self.loaded():
                 raise SightdError("its worker has not loaded its models")
-            model = self.loaded[digest].result()
+            model = self.models[digest].result()
             models.append(model.with_labels(labels) if isinstance(model, NetworkModel) else model)
         return models
 
@@ -63,4 +57,5 @@ def _load(name: str, data: bytes) -> Model:
     precompile(model, name, data)
     warm_up([model])
     _warm_up_scene()
+    memory.trim()
     return model

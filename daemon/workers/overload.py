@@ -18,7 +18,7 @@ class OverloadMonitor:
         self._behind_since: tuple[float, float] | None = None
         """Our time, and the stream's."""
 
-    def should_drop(self, now: float, stream_time: float, *, is_behind: bool, rested_at: float) -> bool:
+    def should_drop(self, now: float, stream_time: float, is_behind: bool, rested_at: float) -> bool:
         """Whether to process only the newest of the frames that wait, the oldest of which has this time."""
         if not is_behind:
             self._behind_since = None

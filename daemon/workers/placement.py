@@ -1,7 +1,7 @@
 """Which worker runs which camera. A cost or a load is a fraction of one worker's time."""
 
-from collections.abc import Mapping, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 Worker = TypeVar("Worker")
 Camera = TypeVar("Camera")
@@ -13,19 +13,14 @@ MIN_GAIN = 0.1
 """A move restarts the camera's background model, so it must lighten a busy worker by this much."""
 
 
-class Move(NamedTuple, Generic[Camera, Worker]):
-    camera: Camera
-    to: Worker
-
-
-def load_of(costs: Sequence[float], *, is_avoided: bool = False) -> float:
+def load_of(costs: Iterable[float], *, is_avoided: bool = False) -> float:
     """A worker that is avoided, as for a slow link, counts as full."""
     return max(sum(max(cost, MIN_COST) for cost in costs), float(is_avoided))
 
 
 def choose_move(
     loads: Mapping[Worker, float], cameras: Mapping[Worker, Mapping[Camera, float]], *, even_out: bool
-) -> Move[Camera, Worker] | None:
+) -> tuple[Camera, Worker] | None:
     """The move that best evens out a busy worker and the least busy. With `even_out`, any worker is busy."""
     target = min(loads, key=loads.__getitem__)
     for source in sorted(loads, key=loads.__getitem__, reverse=True):
@@ -35,5 +30,5 @@ def choose_move(
         costs = {camera: max(cost, MIN_COST) for camera, cost in cameras[source].items()}
         useful = [each for each in costs if gap - costs[each] > (MIN_COST / 2 if even_out else MIN_GAIN)]
         if useful:
-            return Move(min(useful, key=lambda each: abs(gap / 2 - costs[each])), target)
+            return min(useful, key=lambda each: abs(gap / 2 - costs[each])), target
     return None

@@ -28,6 +28,7 @@ PROGRESS_BYTES = 2 << 20
 """Or after this much data."""
 MAX_PART_BYTES = 2 * MAX_MODEL_BYTES
 MAX_MODELS = 18
+NO_STREAM = 0
 
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 Digests = Annotated[frozenset[Digest], Meta(max_length=2 * MAX_CAMERAS * MAX_MODELS)]
@@ -99,7 +100,6 @@ class Open(_Fields, tag="open"):
 
     stream: Count
     setup: CameraSetup
-    next_id: Count = 1
     checkpoint: Checkpoint | None = None
     objects_ended: bool = False
     """The daemon has ended the checkpoint's objects, so only its counts go on."""
@@ -122,6 +122,16 @@ class PacketHeader(NamedTuple):
     time: float
     """When it would have arrived with no delay on the way."""
     arrived_at: float
+
+
+class Packet(NamedTuple):
+    """As either end holds it."""
+
+    header: PacketHeader
+    data: bytes
+    connection: tuple[int, VideoFormat]
+    received_at: float = 0.0
+    """By the worker's monotonic clock."""
 
 
 class Packets(_Fields, tag="packets"):
@@ -199,6 +209,9 @@ class Progress(_Fields):
     """By stage, each time that it ran."""
     windows: dict[str, Count] = field(default_factory=dict)
 
+    def observe(self, stage: str, seconds: float) -> None:
+        self.seconds.setdefault(stage, []).append(seconds)
+
 
 class Report(_Fields, tag="report"):
     """Changes always come with their checkpoint, so that after a failover none is lost or repeated."""
@@ -268,7 +281,7 @@ _DECODER: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist())
 
 
-def encode(message: Message | CameraSetup) -> bytes:
+def encode(message: Message) -> bytes:
     return _ENCODER.encode(message)
 
 

@@ -6,12 +6,12 @@ import os
 import signal
 import sys
 import time
-from asyncio.subprocess import DEVNULL, PIPE, Process
+from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 
 from sightd.daemon.memory import create_memory_file
-from sightd.daemon.workers.activity import NO_STREAM, noted_stream
 from sightd.daemon.workers.pool import WorkerPool
+from sightd.daemon.workers.protocol import NO_STREAM
 
 log = logging.getLogger(__name__)
 
@@ -29,20 +29,21 @@ _ENVIRONMENT = {
 
 
 class WorkerSupervisor:
+    """Each worker keeps a note, in a file in memory, of the stream that it is working on."""
+
     def __init__(self, address: str, tasks: asyncio.TaskGroup, pool: WorkerPool) -> None:
-        self._address = address
-        self._tasks = tasks
-        self._pool = pool
+        self._address, self._tasks, self._pool = address, tasks, pool
         self._slots: list[asyncio.Task[None]] = []
-        self._processes: dict[int, Process] = {}
-        self._hung: set[int] = set()
-        self._blameless: set[int] = set()
+        self._notes: dict[int, int] = {}
+        """Descriptors, by process id."""
+        self._causes: dict[int, int] = {}
+        """For each worker that is being killed, the stream that is to blame."""
         self._loop = asyncio.get_running_loop()
         self._loop.add_signal_handler(signal.SIGCHLD, self._kill_stopped)
-        pool.kill_local = self._kill_failed
+        pool.kill_local = self._kill
 
     def pids(self) -> list[int]:
-        return list(self._processes)
+        return list(self._notes)
 
     def resize(self, count: int) -> None:
         while len(self._slots) < count:
@@ -50,37 +51,34 @@ class WorkerSupervisor:
         while len(self._slots) > count:
             self._slots.pop().cancel()
 
-    def kill(self, pid: int) -> None:
+    def _kill(self, pid: int, is_streams_fault: bool = False) -> None:
         """With SIGKILL, since a worker has nothing to save and may be stopped or hung."""
-        if pid in self._processes:
+        if pid in self._notes:
+            noted = int.from_bytes(os.pread(self._notes[pid], 8, 0))
+            self._causes.setdefault(pid, noted if is_streams_fault else NO_STREAM)
             with suppress(ProcessLookupError):
                 os.killpg(pid, signal.SIGKILL)  # its group includes any child that compiles for it
 
-    def _kill_failed(self, pid: int, has_hung: bool) -> None:
-        if has_hung and pid in self._processes:
-            self._hung.add(pid)
-        self.kill(pid)
-
     def _kill_stopped(self) -> None:
         """The kernel signals a stopped child at once, so no frame has to wait for a timeout."""
-        for pid in self._processes:
+        for pid in self._notes:
             with suppress(ChildProcessError):
                 if os.waitid(os.P_PID, pid, os.WSTOPPED | os.WNOHANG):
                     log.warning("worker %d was stopped", pid)
-                    self._blameless.add(pid)
-                    self.kill(pid)
+                    self._kill(pid)
 
     def _kill_unless_connected(self, pid: int) -> None:
-        if not self._pool.has_connected(pid):
+        if not self._pool.local_worker(pid):
             log.warning("worker %d did not connect in %d s", pid, CONNECT_TIMEOUT_S)
-            self.kill(pid)
+            self._kill(pid)
 
     async def _keep_slot_filled(self) -> None:
         delay_s = 0.0
         while True:
             started_at = time.monotonic()
             try:
-                with open(create_memory_file("sightd-worker"), "rb") as note:  # noqa: PTH123
+                with open(create_memory_file("sightd-worker"), "wb") as note:  # noqa: PTH123
+                    note.truncate(8)
                     await self._run_worker(note.fileno())
             except OSError as error:
                 log.error("cannot start a worker: %s", error.strerror)
@@ -98,25 +96,20 @@ class WorkerSupervisor:
             pass_fds=[note],
             process_group=0,  # so that Ctrl-C reaches only the daemon, which then stops its workers
         )
-        self._processes[process.pid] = process
+        pid, status = process.pid, None
+        self._notes[pid] = note
         self._kill_stopped()  # in case its signal came before it was listed
-        timer = self._loop.call_later(CONNECT_TIMEOUT_S, self._kill_unless_connected, process.pid)
+        timer = self._loop.call_later(CONNECT_TIMEOUT_S, self._kill_unless_connected, pid)
         try:
             status = await process.wait()
             ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-            log.warning("worker %d %s; starting another", process.pid, ending)
+            log.warning("worker %d %s; starting another", pid, ending)
         finally:
             timer.cancel()
-            self.kill(process.pid)
-            del self._processes[process.pid]
-            self._pool.on_process_exit(process.pid, self._cause(process, note))
+            has_crashed = status is not None and -status in _CRASH_SIGNALS
+            is_explained = has_crashed or status is None or pid in self._causes
+            self._kill(pid, has_crashed)
+            del self._notes[pid]
+            cause = self._causes.pop(pid)
+            self._pool.on_process_exit(pid, cause if is_explained else None)
             await process.wait()
-
-    def _cause(self, process: Process, note: int) -> int | None:
-        """The stream that ended a worker, or NO_STREAM if none did. None if that is unknown."""
-        has_hung, is_blameless = process.pid in self._hung, process.pid in self._blameless
-        self._hung.discard(process.pid)
-        self._blameless.discard(process.pid)
-        if is_blameless or process.returncode is None:
-            return NO_STREAM
-        return noted_stream(note) if has_hung or -process.returncode in _CRASH_SIGNALS else None

@@ -9,9 +9,9 @@ import struct
 import time
 import traceback
 from collections.abc import Callable
-from functools import partial
+from mmap import mmap
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import cv2
 import zmq
@@ -19,22 +19,7 @@ import zmq
 from sightd.daemon import memory
 from sightd.daemon.transport.context import connect, enable_heartbeats
 from sightd.daemon.workers import protocol
-from sightd.daemon.workers.activity import NO_STREAM, note_stream
 from sightd.daemon.workers.library import ModelLibrary
-from sightd.daemon.workers.protocol import (
-    Bye,
-    Close,
-    Configure,
-    Failure,
-    Fetch,
-    GetView,
-    Heartbeat,
-    ModelFile,
-    Open,
-    Packets,
-    ProtocolError,
-    SetModels,
-)
 from sightd.daemon.workers.runner import CameraRunner
 from sightd.models.errors import SightdError
 
@@ -50,18 +35,16 @@ _MORE, _EVENTS, _POLLIN = int(zmq.SNDMORE), int(zmq.EVENTS), int(zmq.POLLIN)
 
 
 class Worker:
-    """`activity_file` is the descriptor that a local worker gets from its daemon."""
+    """`note` is the descriptor of the file from which a daemon learns what its worker crashed on."""
 
-    def __init__(self, address: str, key_file: Path | None = None, activity_file: int | None = None) -> None:
-        self._address = address
-        self._key_file = key_file
-        self._activity_file = activity_file
+    def __init__(self, address: str, key_file: Path | None = None, note: int = -1) -> None:
+        self._address, self._key_file = address, key_file
+        self._note = mmap(note, 8)
         self._library = ModelLibrary()
         self._cameras: dict[int, CameraRunner] = {}
-        self._host = re.sub(r"[^\w.-]", "", socket.gethostname(), flags=re.ASCII)[:64]
-        self._heartbeat_interval_s = (
-            LOCAL_HEARTBEAT_INTERVAL_S if activity_file else protocol.HEARTBEAT_INTERVAL_S
-        )
+        host = re.sub(r"[^\w.-]", "", socket.gethostname(), flags=re.ASCII)[:64]
+        self._heartbeat = protocol.Heartbeat(protocol.VERSION, host, os.getpid(), frozenset())
+        self._heartbeat_interval_s = protocol.HEARTBEAT_INTERVAL_S if note < 0 else LOCAL_HEARTBEAT_INTERVAL_S
         self._heartbeat_due_at = self._trim_due_at = self._rested_at = 0.0
         self._last_logged = ""
         cv2.setNumThreads(1)
@@ -74,11 +57,11 @@ class Worker:
                     try:
                         self._connect()
                         self._run_connection(monitor)
-                    except ProtocolError as error:
+                    except protocol.ProtocolError as error:
                         self._log_once(f"{self._address} sent a bad message: {error}")
                     except (KeyboardInterrupt, SystemExit):
                         self._socket.linger = BYE_LINGER_MS
-                        self._send(Bye())
+                        self._send(protocol.Bye())
                         raise
                     finally:
                         self._socket.disable_monitor()
@@ -117,85 +100,76 @@ class Worker:
                     connected = True
                     self._heartbeat_due_at = 0.0
             if connected:
-                self._run_cameras()
-                self._keep_house()
+                self._do_what_is_due()
 
     def _has_message(self) -> bool:
         return bool(self._socket.get(_EVENTS) & _POLLIN)  # type: ignore[operator]
 
+    @property
+    def _is_loading(self) -> bool:
+        return self._library.models.keys() != self._heartbeat.models
+
     def _idle_seconds(self) -> float:
         """Until there is something to do, if no message comes."""
-        if any(camera.has_work for camera in self._cameras.values()):
-            return 0
-        due_at = min([self._heartbeat_due_at, *(camera.report_due_at for camera in self._cameras.values())])
-        longest = LOADING_POLL_INTERVAL_S if self._library.loading else self._heartbeat_interval_s
+        due_at = min([self._heartbeat_due_at, *(camera.due_at for camera in self._cameras.values())])
+        longest = LOADING_POLL_INTERVAL_S if self._is_loading else self._heartbeat_interval_s
         return min(max(due_at - time.monotonic(), 0), longest)
 
-    def _run_cameras(self) -> None:
+    def _do_what_is_due(self) -> None:
         now = time.monotonic()
         for stream, camera in list(self._cameras.items()):
-            if camera.has_work:
-                self._confine(stream, partial(camera.take_turn, self._rested_at))
-            elif now >= camera.report_due_at:
-                self._confine(stream, camera.report)
-
-    def _keep_house(self) -> None:
-        now = time.monotonic()
-        if (self._library.loading and self._library.collect_loaded()) or now > self._heartbeat_due_at:
-            self._send(Heartbeat(protocol.VERSION, self._host, os.getpid(), frozenset(self._library.loaded)))
+            if now >= camera.due_at:
+                self._confine(stream, camera.take_turn, self._rested_at)
+        if now > self._heartbeat_due_at or (
+            self._is_loading and self._library.loaded() != self._heartbeat.models
+        ):
+            self._heartbeat.models = self._library.loaded()
             self._heartbeat_due_at = now + self._heartbeat_interval_s
+            self._send(self._heartbeat)
         if now > self._trim_due_at:
             self._trim_due_at = now + TRIM_INTERVAL_S
             memory.trim()
 
     def _handle(self, message: protocol.Message, payload: bytes) -> None:
         match message:
-            case Packets() if camera := self._cameras.get(message.stream):
-                camera.add_packets(message, payload)
-            case GetView() if camera := self._cameras.get(message.stream):
-                self._confine(message.stream, partial(camera.show, message))
-            case Configure() if camera := self._cameras.get(message.stream):
-                self._confine(message.stream, partial(camera.configure, message.setup))
-            case Packets() | GetView() | Configure() | Close():
+            case protocol.Packets() | protocol.GetView() | protocol.Configure():
+                if camera := self._cameras.get(message.stream):
+                    self._confine(message.stream, camera.receive, message, payload)
+            case protocol.Open():
+                self._confine(message.stream, self._open, message)
+            case protocol.Close():
                 self._cameras.pop(message.stream, None)
-            case Open():
-                self._confine(message.stream, partial(self._open, message))
-            case SetModels(version=protocol.VERSION):
+            case protocol.SetModels(version=protocol.VERSION):
                 self._log_once(f"working for {self._address}")
                 self._library.keep_only(message.models)
-                for digest in message.models - self._library.loaded.keys() - self._library.loading.keys():
-                    self._send(Fetch(model=digest))
-            case SetModels():
+                self._heartbeat_due_at = 0.0
+                for digest in message.models - self._library.models.keys():
+                    self._send(protocol.Fetch(model=digest))
+            case protocol.SetModels():
                 raise SightdError(
                     f"{self._address} runs another version of sightd; install the same one here"
                 )
-            case ModelFile():
+            case protocol.ModelFile():
                 self._library.load(message.name, payload)
             case _:
-                raise ProtocolError(f"only a worker sends {type(message).__name__}")
+                raise protocol.ProtocolError(f"only a worker sends {type(message).__name__}")
 
-    def _open(self, message: Open) -> None:
+    def _open(self, message: protocol.Open) -> None:
         self._cameras[message.stream] = CameraRunner(message, self._library, self._send)
 
-    def _confine(self, stream: int, work: Callable[[], None]) -> None:
+    def _confine(self, stream: int, work: Callable[..., None], *arguments: Any) -> None:
         """Do a camera's work, so that an exception ends only its stream, and a crash is traced to it."""
-        self._note(stream)
+        self._note[:] = stream.to_bytes(8)
         try:
-            work()
-        except SightdError as error:
-            self._give_up(Failure(stream, " ".join(str(error).split())[:500]))
+            work(*arguments)
         except Exception as error:  # noqa: BLE001 (the daemon logs it)
-            text = re.sub(r"[\x00-\x09\x0b-\x1f]", " ", traceback.format_exc().rstrip()[-20_000:])
-            self._give_up(Failure(stream, f"internal error ({type(error).__name__})", text))
-        self._note(NO_STREAM)
-
-    def _give_up(self, failure: Failure) -> None:
-        self._cameras.pop(failure.stream, None)
-        self._send(failure)
-
-    def _note(self, stream: int) -> None:
-        if self._activity_file:
-            note_stream(self._activity_file, stream)
+            self._cameras.pop(stream, None)
+            if isinstance(error, SightdError):
+                self._send(protocol.Failure(stream, re.sub(r"[\x00-\x20]+", " ", str(error))[:500]))
+            else:
+                text = re.sub(r"[\x00-\x09\x0b-\x1f]", " ", traceback.format_exc().rstrip()[-20_000:])
+                self._send(protocol.Failure(stream, f"internal error ({type(error).__name__})", text))
+        self._note[:] = protocol.NO_STREAM.to_bytes(8)
 
     def _ends_connection(self, event: int, connected: bool) -> bool:
         if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:

@@ -145,8 +145,9 @@ def test_a_webcam_whose_mjpeg_is_broken_is_read_raw(tmp_path):
 def test_a_camera_that_keeps_hanging_up_is_reported_once_and_still_watched(start_daemon):
     with MockCamera(mjpeg([jpeg()] * 3)) as camera:
         daemon = start_daemon(camera.url(), *OPTIONS)
-        daemon.wait_until(lambda: camera.connections >= 9)
-        assert camera_status(daemon, "cam1")["unstable"]
+        daemon.wait_until(lambda: camera_status(daemon, "cam1")["unstable"], timeout=150)
+        enough = camera.connections + 4
+        daemon.wait_until(lambda: camera.connections >= enough)
         assert daemon.output.count("unstable") == 1
         assert daemon.output.count("cam1: offline") == 3
     daemon.wait_until(lambda: camera_status(daemon, "cam1")["state"] == "offline")

@@ -1,7 +1,7 @@
 """A worker's own code on a file's packets, in this process and as fast as it goes."""
 
 import math
-import time
+from concurrent.futures import wait
 from functools import cache
 
 from sightd.daemon.cameras.capture import Capture
@@ -42,30 +42,35 @@ def loaded(names=("person",), network="none"):
     for name, model in choose_models(names, network):
         library.load(name, read_model(name))
         models.append((protocol.digest_of(name, read_model(name)), tuple(model.labels)))
-    while library.loading and not time.sleep(0.05):
-        library.collect_loaded()
+    wait(library.models.values())
     return library, tuple(models)
 
 
 class Rig:
     """One camera on one worker. `messages` has all that it sent, as the daemon would decode it."""
 
-    def __init__(self, names=("person",), network="none", idle_interval=0, opening=None, **settings):
+    def __init__(
+        self, names=("person",), network="none", idle_interval=0, opening=None, stream=0, **settings
+    ):
         library, models = loaded(names, network)
         self.messages = []
         self.sent_at = []
         """For each message, when the newest packet had arrived."""
         self._now = START
         self.setup = CameraSetup(models, settings, idle_interval)
-        self.runner = CameraRunner(Open(1, self.setup, **opening or {}), library, self._receive)
+        self.runner = CameraRunner(Open(stream, self.setup, **opening or {}), library, self._receive)
 
     def play(self, packets):
-        for header, data, connection in packets:
+        for header, data, connection, _ in packets:
             self._now = header.arrived_at
-            self.runner.add_packets(Packets(1, [header], -START, connection), data)
-            while self.runner.has_work:
+            self.runner.receive(Packets(0, [header], -START, connection), data)
+            while self.has_work:
                 self.runner.take_turn(rested_at=math.inf)
         return self
+
+    @property
+    def has_work(self):
+        return self.runner.due_at == 0
 
     @property
     def reports(self):

@@ -7,7 +7,8 @@ from typing import Any
 from fastapi import Request
 from pydantic import BaseModel
 
-from sightd.daemon.cameras.camera import Camera, CameraState
+from sightd.daemon.cameras.camera import Camera
+from sightd.daemon.cameras.status import CameraState
 from sightd.daemon.clips.service import ClipStatus
 from sightd.daemon.mode_service import ModeReport
 from sightd.daemon.settings.shapes import Shapes

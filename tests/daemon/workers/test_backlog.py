@@ -5,9 +5,9 @@ from itertools import pairwise
 import pytest
 
 from sightd.daemon.workers import backlog
-from sightd.daemon.workers.backlog import Packet, PacketBacklog
+from sightd.daemon.workers.backlog import PacketBacklog
 from sightd.daemon.workers.overload import OverloadMonitor
-from sightd.daemon.workers.protocol import PacketHeader
+from sightd.daemon.workers.protocol import Packet, PacketHeader
 
 
 def packet(number, gop=10, size=1000):

@@ -9,8 +9,8 @@ def settle(workers, avoided=(), even_out=False):
         }
         if not (move := choose_move(loads, workers, even_out=even_out)):
             return {name: sorted(own.values()) for name, own in workers.items()}
-        source = next(own for own in workers.values() if move.camera in own)
-        workers[move.to][move.camera] = source.pop(move.camera)
+        camera, target = move
+        workers[target][camera] = next(own for own in workers.values() if camera in own).pop(camera)
     raise AssertionError("cameras move for ever")
 
 

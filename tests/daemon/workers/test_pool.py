@@ -10,11 +10,11 @@ import pytest
 
 from sightd.daemon.metrics import Metrics
 from sightd.daemon.transport.context import SecureContext
+from sightd.daemon.workers import handle
 from sightd.daemon.workers import pool as pool_module
-from sightd.daemon.workers.backlog import Packet
 from sightd.daemon.workers.feed import CameraFeed
 from sightd.daemon.workers.pool import WorkerPool
-from sightd.daemon.workers.protocol import CameraSetup, PacketHeader
+from sightd.daemon.workers.protocol import CameraSetup, Packet, PacketHeader
 from sightd.pipeline.video import VideoFormat
 from tests.support.fake_worker import FakeWorker, acknowledge
 
@@ -25,8 +25,6 @@ POISON = 666
 
 class Camera:
     """It sends a packet of this size at each tick, until it is blamed for a crash."""
-
-    next_id = 1
 
     def __init__(self, size):
         self.feed = CameraFeed(CameraSetup((), {}), self)
@@ -59,6 +57,7 @@ def run(workers, sizes, until):
             ExitStack() as stack,
         ):
             address, started = pool.listen("tcp://127.0.0.1:0", local=False), []
+            pool.use({})
             for options in workers:
                 started.append(stack.enter_context(FakeWorker(address, **options)))
                 await pool.until_ready(len(started))
@@ -69,8 +68,11 @@ def run(workers, sizes, until):
                 for camera in cameras:
                     camera.send()
                 await asyncio.sleep(0.03)
+                silent = {each.native_id for each in started if each.cut.is_set()}
+                for worker in pool.ready:
+                    worker.last_seen_at -= 1000 * (worker.heartbeat.pid in silent)
                 pool.check()
-            return cameras, started, pool.status()
+            return cameras, started, [worker.status() for worker in pool.ready]
 
     return asyncio.run(asyncio.wait_for(main(), 60))
 
@@ -80,8 +82,10 @@ def all_progress(cameras):
 
 
 @pytest.fixture(autouse=True)
-def short_timeout(monkeypatch):
-    monkeypatch.setitem(pool_module.HEARTBEAT_TIMEOUT_S, "remote", 1.0)
+def no_timeouts_by_the_clock(monkeypatch):
+    """`run` lets the time pass for silent workers alone, so that a busy machine drops no other."""
+    monkeypatch.setitem(pool_module.HEARTBEAT_TIMEOUT_S, "remote", 600)
+    monkeypatch.setattr(handle, "QUIET_AFTER_S", 600)
 
 
 def test_equal_workers_share_the_cameras():

@@ -55,13 +55,24 @@ def test_another_worker_goes_on_with_the_same_ids_and_counts(visit, lost_at):
     packets = packets_of(visit)
     first = Rig(idle_interval=1.25, **SETTINGS).play(packets[:lost_at])
     checkpoint = [report.checkpoint for report in first.reports if report.checkpoint][-1]
-    opening = {"checkpoint": checkpoint, "next_id": 1 + sum(each.type == "new" for each in first.changes)}
-    second = Rig(idle_interval=1.25, opening=opening, **SETTINGS).play(
+    second = Rig(idle_interval=1.25, opening={"checkpoint": checkpoint}, stream=1, **SETTINGS).play(
         packets[(checkpoint.packet - 1) // 10 * 10 :]
     )
-    told = [each for each in story(first.changes + second.changes) if each != ("end", 1)]
-    crossings = [("update", 1, ("gate", direction, count)) for count in (1, 2) for direction in ("in", "out")]
-    assert told == [("new", 1), *crossings]
+    told = [each for each in story(first.changes + second.changes) if each[0] != "end"]
+    object_id = told[0][1]
+    crossings = [
+        ("update", object_id, ("gate", direction, count)) for count in (1, 2) for direction in ("in", "out")
+    ]
+    assert told == [("new", object_id), *crossings]
+
+
+def test_the_end_of_a_connection_is_acknowledged_only_after_the_frames_that_were_held(visit):
+    *packets, end = packets_of(visit)
+    header = packets[58].header._replace(size=0)
+    rig = Rig(idle_interval=1.25, **SETTINGS).play([*packets[:58], end._replace(header=header)])
+    progress = [each.progress for each in rig.reports if each.progress]
+    assert any(each.is_idle for each in progress)
+    assert [each.packet for each in progress].index(header.number) == len(progress) - 1
 
 
 def test_a_new_object_comes_with_its_picture(visit):
@@ -72,10 +83,10 @@ def test_a_new_object_comes_with_its_picture(visit):
 def test_a_view_is_upright_and_only_live_video_wakes_the_decoder(visit):
     packets = packets_of(visit)
     rig = Rig(idle_interval=1.25, rotate=90, **SETTINGS).play(packets[:55])
-    rig.runner.show(GetView(1, 1, width=120))
+    rig.runner.receive(GetView(1, 1, width=120))
     still = rig.messages[-1]
-    assert (still.number, still.size, rig.runner.has_work) == (50, (240, 320), False)
+    assert (still.number, still.size, rig.has_work) == (50, (240, 320), False)
     assert cv2.imdecode(np.frombuffer(still.image, np.uint8), cv2.IMREAD_COLOR).shape == (160, 120, 3)
-    rig.runner.show(GetView(1, 2, after=50))
+    rig.runner.receive(GetView(1, 2, after=50))
     rig.play(packets[55:59])
     assert [each.request for each in rig.messages if isinstance(each, View) and 50 < each.number < 59] == [2]

@@ -1,13 +1,12 @@
 """Capture and decoding, without a worker process and without detection."""
 
 import asyncio
-import time
 from contextlib import closing
 
 from sightd.daemon.cameras.capture import Capture
 from sightd.daemon.cameras.reader import SourceReader
 from sightd.daemon.cameras.sources import Source
-from sightd.daemon.workers.decoding import QueuedPacket, StreamDecoder
+from sightd.daemon.workers.decoding import StreamDecoder
 from sightd.pipeline.video_settings import VideoSettings
 
 
@@ -20,7 +19,7 @@ class BusyScene:
 
 def decode(decoder, packet):
     """The frames that a `StreamDecoder` gives for one more of the daemon's packets."""
-    decoder.queue.append(QueuedPacket(packet.header, packet.data, *packet.connection, time.monotonic()))
+    decoder.queue.append(packet)
     frames = []
     while decoder.queue:
         frames += decoder.next_frames()

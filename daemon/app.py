@@ -154,7 +154,7 @@ class Daemon:
         if bool(old.config.clips) != bool(new.config.clips):
             await self._switch_clips()
         await self._apply_settings()
-        if is_reload and self._page and new.config.web:
+        if self._page and new.config.web and (is_reload or new.config.web != old.config.web):
             self._page.configure(new.config.web)
         return changes
 

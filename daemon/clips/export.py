@@ -16,6 +16,7 @@ from sightd.daemon.clips.index import SegmentIndex, opened, read_indexes
 from sightd.daemon.clips.library import MAX_JOINED_GAP_S, Clip
 from sightd.daemon.clips.muxer import SEEKABLE, Mp4Writer
 from sightd.daemon.clips.packets import ClipPacket
+from sightd.daemon.clips.segments import MAX_AUDIO_DELAY_S
 from sightd.daemon.clips.transcoder import Transcoder
 from sightd.models.errors import SightdError
 
@@ -96,14 +97,18 @@ def _joined(
 def _packets(container: InputContainer, origin: float, clip: Clip, *, is_first: bool) -> Iterator[ClipPacket]:
     """From the last keyframe before the clip's start to its end, at their Unix times."""
     lead_in: list[ClipPacket] = []
-    started, keyframe_time = False, -math.inf
+    started, has_ended, keyframe_time = False, False, -math.inf
     for each in container.demux():
         if each.pts is None or each.is_corrupt:  # the end, or a fragment that is still being written
             continue
         time = origin + float(each.pts * each.time_base)
         packet = ClipPacket(bytes(each), time, each.is_keyframe, each.stream.type == "audio")
-        if time > clip.end and not packet.is_audio:
-            break
+        has_ended |= time > clip.end and not packet.is_audio
+        if has_ended:  # but sound is stored a little after the video of its time
+            if time > clip.end + MAX_AUDIO_DELAY_S:
+                break
+            if not packet.is_audio or time > clip.end:
+                continue
         if not started and packet.is_keyframe and not packet.is_audio and (time <= clip.start or not lead_in):
             lead_in, keyframe_time = [packet], time
         elif time < keyframe_time and is_first:  # a B-frame that needs frames before the keyframe

@@ -36,6 +36,8 @@ def file_sources(file: ConfigFile) -> dict[str, Source]:
 def identify(file: ConfigFile, identities: Identities, reserved: Collection[str]) -> Base:
     sources = file_sources(file)
     document = deepcopy(file.tables)
+    if isinstance(document.get("web"), str):  # so that the page can add a key
+        document["web"] = {"address": document["web"]}
     tables: dict[str, Tables] = document.get("cameras", {})
     if any("name" in table or not isinstance(table.get("id", ""), str) for table in tables.values()):
         file.validate()

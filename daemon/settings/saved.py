@@ -35,6 +35,7 @@ class _SavedFile(BaseModel, extra="forbid"):
     cameras: dict[str, Tables] = {}
     alerts: dict[str, Tables] = {}
     clips: Tables | None = None
+    web: Tables | None = None
 
 
 def read_changes(state_dir: Path) -> list[Change]:

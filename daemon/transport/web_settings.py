@@ -18,11 +18,14 @@ def _check_public_url(url: str) -> str:
     return url.strip().rstrip("/")
 
 
+PublicUrl = Annotated[str, AfterValidator(_check_public_url)]
+
+
 class WebSettings(Table):
     """A table, or just the address."""
 
     address: HostPort
-    public_url: Annotated[str, AfterValidator(_check_public_url)] | None = None
+    public_url: PublicUrl | None = None
     """The base of links in alerts."""
     tls: bool | None = None
     """By default, on with a certificate or an address that other machines can reach."""

@@ -32,7 +32,14 @@ class Access:
             token = self.authenticator.share_token("alert_seq", alert["seq"], expires)
         else:
             return None
-        return self.public_url and f"{self.public_url}/{token}/"
+        return self.public_link(token)
+
+    def public_link(self, token: str) -> str | None:
+        """A token in `public_url` is left out: it is easy to paste the page's whole link there."""
+        if not self.public_url:
+            return None
+        parts = (part for part in self.public_url.split("/") if not self.authenticator.session_of(part))
+        return "/".join([*parts, token, ""])
 
 
 def page_links(scheme: str, address: Address, token: str) -> list[str]:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from sightd.daemon.clips.settings import ClipSettings
 from sightd.daemon.settings.configuration import Configuration, Draft
 from sightd.daemon.settings.display import describe_change
+from sightd.daemon.transport.web_settings import PublicUrl
 from sightd.daemon.web.editing import (
     Force,
     Preconditions,
@@ -43,6 +44,8 @@ else:
 class SettingsEdit(Input):
     clips: ClipKeys | None = None
     """An empty table turns clips on, and null turns them off."""
+    public_url: PublicUrl | None = None
+    """The base of links in alerts. Without it they have none."""
 
 
 class Settings(SettingsEdit):
@@ -137,6 +140,8 @@ async def change_settings(
             )
         elif "clips" in written:
             draft.document.pop("clips", None)
+        if "public_url" in written:
+            set_values(draft.document["web"], {"public_url": body.public_url}, shown, in_file={})
 
     return versioned(_describe(await daemon.settings.edit(edit), daemon))
 
@@ -193,6 +198,9 @@ async def fetch_network(daemon: Services, body: FetchRequest | None = None) -> N
 
 
 def _describe(configuration: Configuration, daemon: PageServices) -> dict[str, Any]:
-    clips = configuration.config.clips
-    values = {"clips": clips and clips.model_dump(mode="json", include=set(ClipKeys.model_fields))}
+    clips, web = configuration.config.clips, configuration.config.web
+    values = {
+        "clips": clips and clips.model_dump(mode="json", include=set(ClipKeys.model_fields)),
+        "public_url": web and web.public_url,
+    }
     return {"version": version_of(values, daemon), **values}

@@ -85,6 +85,6 @@ async def share_object(
     """Make a link that shows this object's pictures and clip to anyone, until it expires."""
     await find_object(object_id, daemon)
     expires = round(time.time() + (body or ShareRequest()).hours * 3600)
-    path = f"{daemon.access.authenticator.share_token('object_id', object_id, expires)}/"
-    root = daemon.access.public_url or f"{request.url.scheme}://{request.url.netloc}"
-    return ShareLink(path=path, url=f"{root}/{path}", expires=expires)
+    token = daemon.access.authenticator.share_token("object_id", object_id, expires)
+    url = daemon.access.public_link(token) or f"{request.url.scheme}://{request.url.netloc}/{token}/"
+    return ShareLink(path=f"{token}/", url=url, expires=expires)

@@ -142,6 +142,18 @@ def test_a_share_link_shows_its_object_until_it_expires_and_cannot_be_altered(da
         assert Api(daemon.link, token).request("GET", "session").error(401)["code"] == "unauthorized"
 
 
+def test_the_base_of_links_can_be_set_and_never_passes_on_a_token(daemon, admin):
+    def link():
+        return admin.post(f"objects/{SHARED_ID}/share", {}).json()["url"]
+
+    assert admin.patch("settings", {"public_url": "home.example"}).error(422)["field"] == "public_url"
+    assert admin.patch("settings", {"public_url": f"https://home.example/cams/{admin.token}/"}).status == 200
+    daemon.ask("reload")
+    assert re.fullmatch(rf"https://home\.example/cams/{SHARED_ID}\.[\w.-]+/", link())
+    assert admin.patch("settings", {"public_url": None}).json()["public_url"] is None
+    assert link().startswith(admin.root)
+
+
 def test_a_token_is_stored_hashed_and_revoking_it_closes_its_streams(daemon, admin):
     viewer = add_token(daemon, "family", "viewer")
     stored = daemon.state_dir / "tokens.json"

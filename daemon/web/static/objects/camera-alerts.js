@@ -4,6 +4,7 @@ import { apiUrl, withQuery } from "../core/api.js";
 import { fill, h, setText, whenChanged } from "../core/dom.js";
 import { moment } from "../core/format.js";
 import { Loader } from "../core/loader.js";
+import { href } from "../core/router.js";
 
 /** @import { Filter } from "./list.js" */
 
@@ -11,6 +12,8 @@ import { Loader } from "../core/loader.js";
 
 const REFRESH_MS = 5000;
 const LIMIT = 100;
+/** Tampering began 30 s before its alert. */
+const LEAD_IN_S = 40;
 
 export class CameraAlerts {
   #list = h("ul", { className: "panel camera-alerts", tabIndex: 0 });
@@ -46,12 +49,14 @@ export class CameraAlerts {
  * Its picture is shown if it has one, as an alert of tampering does.
  * @param {CameraAlert} alert
  */
-function itemOf({ seq, time, message }) {
+function itemOf({ seq, time, camera, message }) {
   const url = apiUrl(`alerts/${seq}/picture.jpg`);
   const image = h("img", { src: url, alt: "The alert's picture" });
   const picture = h("a", { href: url, target: "_blank", hidden: true }, image);
   image.onload = () => {
     picture.hidden = false;
   };
-  return h("li", {}, h("time", {}, moment(time)), h("p", {}, message), picture);
+  const video = href("timeline", { camera, time: String(time - LEAD_IN_S) });
+  const when = h("a", { href: video, title: "Show on the timeline" }, h("time", {}, moment(time)));
+  return h("li", {}, when, h("p", {}, message), picture);
 }

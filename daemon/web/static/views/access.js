@@ -1,6 +1,6 @@
-// Settings: who has a link to this page, or a token for the API.
+// Settings: who has a link to this page, or a token for the API, and the address for links in alerts.
 
-import { getAll, messageOf, post, remove } from "../core/api.js";
+import { get, getAll, messageOf, patch, post, remove } from "../core/api.js";
 import { confirm } from "../core/confirm.js";
 import { button, title } from "../core/controls.js";
 import { fill, h, toast, whenChanged } from "../core/dom.js";
@@ -81,6 +81,22 @@ export function accessView(signal) {
     await loader.refresh();
   }
 
+  const address = textField("public_url", "The page's address", {
+    placeholder: location.origin,
+    hint: "As your phone reaches it, without the token. Each alert then has a link to its clip, for a day.",
+  });
+  const addressForm = new Form([address], "Save", async () => {
+    addressForm.load(await patch("settings", addressForm.values));
+    toast("Saved, and in effect now.");
+  });
+  get("settings", signal).then(
+    (settings) => {
+      addressForm.load(settings);
+      addressForm.element.append(formSection("Links in alerts", address, addressForm.footer()));
+    },
+    (error) => fill(addressForm.element, h("p", "error", `Not loaded: ${messageOf(error)}`)),
+  );
+
   loader.load("tokens");
   form.element.append(
     formSection("Give someone a link", h("p", "quiet", ROLES), fieldRow(name, role), form.footer(), created),
@@ -88,7 +104,7 @@ export function accessView(signal) {
   const ownLink = h("p", "hint", OWN_LINK, h("code", {}, "sightd page --new-token"), ".");
   const links = formSection("Links", loader.element, list, ownLink);
   return {
-    element: h("div", "narrow", h("div", "view-heading", title("Access")), form.element, links),
+    element: h("div", "narrow", h("div", "view-heading", title("Access")), form.element, links, addressForm.element),
     update() {},
   };
 }

@@ -72,6 +72,9 @@ class Camera:
             clips, spec.config, lambda: self._status.reason, self._status.log_error
         )
         if self._recording:
+            self._recording.recorder.pause_reason = lambda: (
+                self._status.reason if self.state == "paused" else None
+            )
             self._emitter.listeners.append(self._recording.recorder.on_object)
             self._emitter.is_recording = self._recording.recorder.has_video
         elif spec.config.record_video:

@@ -122,6 +122,8 @@ def _reason(history: CameraHistory, period: Period | None, end: float) -> tuple[
             return "expired" if all_expired or end <= history.continuous_expired_until else "deleted", None
         case "events" if all_expired:
             return "expired", None
+        case "never" if period.detail:
+            return "not_recorded", f"the camera was {period.detail}"
     return "not_recorded", _NOT_RECORDED[period.state]
 
 

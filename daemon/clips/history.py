@@ -22,7 +22,10 @@ MAX_CLOCK_STEP_S = 2.0
 MAX_UNSAVED_PERIODS = 10_000
 
 State = Literal["always", "events", "never", "offline", "failed", "clock", "object"]
-"""The first three are the `record` setting, while video arrives. `object` lies on top of `always`."""
+"""The first three are the `record` setting, while video arrives; a paused camera is `never` too.
+
+`object` lies on top of `always`.
+"""
 
 _creating = threading.Lock()
 """The writer and retention both start by opening the file, which may not exist yet."""

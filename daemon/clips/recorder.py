@@ -35,6 +35,7 @@ class ClipRecorder:
         self.rotate = 0
         """Degrees clockwise."""
         self.offline_reason: Callable[[], str | None] = lambda: None
+        self.pause_reason: Callable[[], str | None] = lambda: None
         self.failure: str | None = None
         """Why the packets of the present connection are not recorded."""
         self.mode: RecordMode = "events"

@@ -235,6 +235,8 @@ class ClipService(Collector):
         object_since = since + time.time() - time.monotonic() if since and recorder.mode == "always" else None
         if recorder.mode == "never":
             return Condition("never")
+        if reason := recorder.pause_reason():
+            return Condition("never", reason, object_since)
         if failure := recorder.failure or self._failures.get(recorder):
             return Condition("failed", failure, object_since)
         if recorder.buffer.has_keyframe or recorder.is_closed:

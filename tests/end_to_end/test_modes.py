@@ -15,11 +15,13 @@ def test_modes_snoozing_and_links(start_daemon, cleanup, tmp_path):
     webhook = cleanup.enter_context(HttpReceiver())
     outages = cleanup.enter_context(HttpReceiver())
     indoor = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    started = time.time()
     address = f"127.0.0.1:{free_port()}"
     daemon = start_daemon(
         config=f"""
         web = {{ address = "{address}", public_url = "http://{address}" }}
         workers.count = 1
+        [clips]
         [cameras.door]
         source = "{clips.write_clip(tmp_path / "pacing.mp4", clips.pacing())}"
         loop = true
@@ -73,6 +75,8 @@ def test_modes_snoozing_and_links(start_daemon, cleanup, tmp_path):
     assert api.get("rules")["items"][0]["armed"]
 
     assert not select.select([indoor], [], [], 0)[0], "a camera that was off has been connected to"
+    timeline = f"cameras/indoor/timeline?since={started}&until={started + 3600}"
+    daemon.wait_until(lambda: "the camera was off in mode home" in str(api.get(timeline)), "the gap's reason")
     assert api.put("mode", {"mode": "night"}).json()["mode"] == "night"
     assert select.select([indoor], [], [], 60)[0]
 

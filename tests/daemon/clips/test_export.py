@@ -141,6 +141,13 @@ def test_any_sound_is_stored_as_aac_without_a_break(tmp_path, name, codec, rate,
     assert np.abs(np.fft.rfft(samples)).argmax() * rate / len(samples) == pytest.approx(440, abs=3)
 
 
+def test_a_clips_sound_lasts_as_long_as_its_video(tmp_path, monkeypatch):
+    monkeypatch.setattr(segments, "SEGMENT_S", 60)
+    store_clip(tmp_path, "door", with_sound(tmp_path, "a.mkv", "pcm_alaw", 8000, 1), START)
+    video, audio = assert_plays(export(tmp_path, end=2.5).path)
+    assert float(audio["duration"]) == pytest.approx(float(video["duration"]), abs=0.2)
+
+
 @pytest.mark.parametrize("fault", ["unknown codec", "noise"])
 def test_sound_that_cannot_be_decoded_never_costs_the_video(tmp_path, fault):
     source = with_sound(tmp_path, "a.mkv", "ac3", 48000)

@@ -104,7 +104,14 @@ export function accessView(signal) {
   const ownLink = h("p", "hint", OWN_LINK, h("code", {}, "sightd page --new-token"), ".");
   const links = formSection("Links", loader.element, list, ownLink);
   return {
-    element: h("div", "narrow", h("div", "view-heading", title("Access")), form.element, links, addressForm.element),
+    element: h(
+      "div",
+      "narrow",
+      h("div", "view-heading", title("Access")),
+      form.element,
+      links,
+      addressForm.element,
+    ),
     update() {},
   };
 }

@@ -15,13 +15,20 @@ from sightd.pipeline.video import VideoFormat
 from sightd.pipeline.video_damage import FileDamage
 
 CONTAINERS_WITH_ROTATION = "mov", "matroska"
+MAX_PAUSE_S = 0.2
+"""While packets are only being held, they are read a few at a time, which wakes the CPU less often."""
+MAX_PAUSED_PACKET_BYTES = 8 << 10
+"""Larger ones might fill the socket's buffer meanwhile."""
 
 
 class Capture:
-    """Packet numbers keep increasing from one connection to the next."""
+    """Packet numbers keep increasing from one connection to the next.
+
+    `deliver` may return a time before which it has no use for the next packets.
+    """
 
     def __init__(
-        self, deliver: Callable[[Packet], None], on_first_packet: Callable[[], object] = lambda: None
+        self, deliver: Callable[[Packet], float | None], on_first_packet: Callable[[], object] = lambda: None
     ) -> None:
         self.connection: tuple[int, VideoFormat] | None = None
         """The number and format of the one that is delivering video."""
@@ -57,9 +64,12 @@ class Capture:
                 self._number += 1
                 self.keyframes += packet.is_keyframe
                 header = PacketHeader(self._number, packet.size, packet.is_keyframe, pts, sent_at, now)
-                self._deliver(Packet(header, bytes(packet), identity))
+                needed_at = self._deliver(Packet(header, bytes(packet), identity))
                 if is_first:
                     self._on_first_packet()
+            is_on_time = now - sent_at < MAX_PAUSE_S / 4  # or more packets are waiting to be read
+            if needed_at and is_on_time and packet.size < MAX_PAUSED_PACKET_BYTES:
+                time.sleep(max(min(needed_at - now, MAX_PAUSE_S), 0))
         if not connection.stopping.is_set():
             self.damage = damage
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NotRequired, TypedDict
 
 from sightd.daemon.cameras.connection import Connection
@@ -41,12 +41,8 @@ def probe_sources(sources: Sequence[Source], rotations: Sequence[int] = ()) -> l
 
     async def probe_all() -> list[ProbeResult]:
         slots = asyncio.Semaphore(MAX_AT_ONCE)
-        return await asyncio.gather(
-            *(
-                probe_source(source, rotate, slots)
-                for source, rotate in zip(sources, rotations or [0] * len(sources), strict=True)
-            )
-        )
+        pairs = zip(sources, rotations or repeat(0), strict=False)
+        return await asyncio.gather(*(probe_source(source, rotate, slots) for source, rotate in pairs))
 
     return asyncio.run(probe_all())
 
@@ -72,20 +68,17 @@ def _measure(connection: Connection, rotate: int, on_frame: OnFrame | None) -> P
     decoder = connection.decoder
     decoder.rotate = rotate
     deadline = time.monotonic() + MAX_KEYFRAME_WAIT_S
-    frame, times, keyframes = None, [], []
+    frame, times, keyframes = None, list[float](), []
     try:
         for packet, now, _ in connection.packets(real_time=False):
             for picture in (packet.stream is decoder.stream and decoder.decode(packet)) or ():
                 frame = decoder.frame(0, 0, picture)
                 check_frame_size(*frame.size)
                 deadline = min(deadline, now + MEASURE_S)
-                times.append(picture.time if connection.has_timestamps else now)
+                stated = len(times) * decoder.frame_interval if picture.pts is None else picture.time
+                times.append(stated if connection.has_timestamps else now)
                 keyframes += times[-1:] if picture.key_frame else []
-            if (
-                now > deadline
-                or (len(times) >= MIN_FRAMES and len(keyframes) > 1)
-                or len(times) >= MAX_FRAMES
-            ):
+            if now > deadline or len(times) >= (MIN_FRAMES if len(keyframes) > 1 else MAX_FRAMES):
                 break
     except SightdError:
         if len(times) < 2:
@@ -94,14 +87,13 @@ def _measure(connection: Connection, rotate: int, on_frame: OnFrame | None) -> P
         raise SightdError("it connects, but sends no frame that can be decoded")
     if on_frame:
         on_frame(frame)
-    times = [each for each in times if each is not None]
-    span = times[-1] - times[0] if times else 0
+    span = times[-1] - times[0]
     fps = (len(times) - 1) / span if span > 0 else 1 / decoder.frame_interval
     width, height = frame.source_size
     result = ProbeResult(
         codec=decoder.codec.codec.canonical_name, width=width, height=height, fps=round(fps, 1)
     )
-    if (keyframes := [each for each in keyframes if each is not None]) and span > 0:
+    if keyframes and span > 0:
         gaps = [later - earlier for earlier, later in pairwise([*keyframes, times[-1]])]
         result["keyframe_interval"] = round(max(gaps), 2)
     if aspect := likely_aspect(frame):

@@ -48,7 +48,7 @@ class PacketBacklog:
         """Packets that no worker got."""
         self._waiting, self._in_flight, self._kept = _PacketQueue(), _PacketQueue(), _PacketQueue()
         self._acknowledged = 0
-        self._keyframe_time = self._dropped_at = -math.inf
+        self.keyframe_due_at = self._keyframe_time = self._dropped_at = -math.inf
         self._needs_keyframe = False
 
     @property
@@ -58,6 +58,7 @@ class PacketBacklog:
     def add(self, packet: Packet) -> None:
         header = packet.header
         if header.is_keyframe:
+            self.keyframe_due_at = 2 * header.time - self._keyframe_time
             self._keyframe_time, self._needs_keyframe = header.time, False
             is_overloaded = header.arrived_at - self._dropped_at < OVERLOAD_MEMORY_S
             if self.delay(header.arrived_at) > (OVERLOADED_MAX_WAIT_S if is_overloaded else MAX_WAIT_S):

@@ -67,7 +67,8 @@ class CameraFeed:
         self._stream = self._sent_connection = self._sent_packet = self._processed = self._overdue_views = 0
         self._views: dict[int, tuple[protocol.GetView, asyncio.Future[protocol.View]]] = {}
 
-    def add(self, packet: protocol.Packet) -> None:
+    def add(self, packet: protocol.Packet) -> float | None:
+        """While the worker is idle, returns when the next keyframe is due."""
         with self._lock:
             self.backlog.add(packet)
             self._send_packets()
@@ -75,6 +76,7 @@ class CameraFeed:
         if needs_pool:
             with suppress(RuntimeError):  # the loop has closed
                 self._loop.call_soon_threadsafe(self.on_change)
+        return self.backlog.keyframe_due_at if self.is_idle else None
 
     def configure(self, setup: protocol.CameraSetup) -> None:
         """It takes effect once the worker holds the models. No frame and no object is lost."""

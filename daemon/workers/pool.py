@@ -158,6 +158,8 @@ class WorkerPool:
             is_cause = feed.is_open and feed.suspect_until if crashed_on is None else stream == crashed_on
             feed.detach(is_suspect=crashed_on is None)
             if is_cause:
+                for other in self._feeds if feed.suspect_until else ():
+                    other.suspect_until = 0  # the cause has been found, so they need not wait their turn
                 feed.listener.on_worker_crash()
 
     def _on_frames(self, local: bool, router: AsyncRouter, route: bytes, frames: list[bytes]) -> None:

@@ -1,11 +1,15 @@
 """Capture from real files and servers, without detection."""
 
 import time
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
+from sightd.daemon.cameras import capture
+from sightd.daemon.cameras.connection import Connection
+from sightd.daemon.cameras.sources import Source
 from tests.support.cameras.viewer import Viewer, first_change
 from tests.support.clips import write_clip
 from tests.support.servers import free_port
@@ -52,6 +56,15 @@ def test_frames_after_a_bad_packet_are_decoded_and_marked_until_the_next_keyfram
     damaged = {round(each.packet.pts * 10): each.is_damaged for each in viewer.captured}
     assert {number for number in damaged if damaged[number]} - {9} == damaged.keys() & {10, 11, 12} != set()
     assert max(damaged) == 15
+
+
+def test_reading_pauses_while_packets_are_not_needed_but_not_past_the_time_given(tmp_path, monkeypatch):
+    pauses, times = [], iter([None, 1000, 0.25, 0])
+    monkeypatch.setattr(capture, "time", SimpleNamespace(sleep=pauses.append))
+    with Connection(Source.parse(str(write_clip(tmp_path / "a.mp4", images(4))))) as connection:
+        packets = ((each, n / 10, 0.1) for n, (each, _, _) in enumerate(connection.packets(real_time=False)))
+        capture.Capture(lambda _: next(times)).consume(connection, packets)
+    assert pauses == pytest.approx([capture.MAX_PAUSE_S, 0.05])
 
 
 def test_retries_back_off():

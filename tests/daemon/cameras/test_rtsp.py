@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import trustme
 
+from sightd.daemon.cameras.connection import Connection
 from sightd.daemon.cameras.sources import Source
 from tests.support.cameras.mock import MockCamera, jpeg, mjpeg, rtsp_reply
 from tests.support.cameras.viewer import Viewer, first_change
@@ -66,6 +67,12 @@ def test_a_stream_that_starts_and_sends_nothing_is_offline_with_that_reason():
 
     with MockCamera(answer) as camera:
         assert first_change(camera.url("rtsp")) == "it connects, but sends no video"
+
+
+def test_opening_a_stream_decodes_nothing(rtsp_server, clip):
+    rtsp_server.publish(clip)
+    with Connection(Source.parse(rtsp_server.url())) as connection:
+        assert connection.decoder.codec.pix_fmt is None  # only a decoder finds it out
 
 
 def test_audio_without_video_is_named(rtsp_server, clip):

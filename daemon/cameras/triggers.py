@@ -120,9 +120,8 @@ async def _take_picture(camera: Camera) -> tuple[SceneImage, Snapshot] | None:
         return Snapshot.crop(image, (0, 0, image.shape[1], image.shape[0]))
 
     with suppress(SightdError):
-        return SceneImage(view.image, (0, 0, *view.source_size), view.source_size), await asyncio.to_thread(
-            crop
-        )
+        scene = SceneImage(view.image, (0, 0, *view.source_size), view.source_size)
+        return scene, await asyncio.to_thread(crop)
     return None
 
 

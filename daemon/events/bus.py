@@ -72,7 +72,6 @@ class EventBus:
         self.metrics = EventMetrics(state_dir, self.emitters, self.writer)
         self._settings = settings
         self._context = context
-        self._errors = errors
         self._tasks = asyncio.TaskGroup()
 
     async def __aenter__(self) -> Self:

@@ -27,9 +27,8 @@ def period_at(moment: float, by: Period, zone: tzinfo | None) -> Span:
         start = start.replace(hour=0) - timedelta(days=start.weekday() if by == "week" else 0)
     end = start + {"hour": timedelta(hours=1), "day": timedelta(days=1), "week": timedelta(weeks=1)}[by]
     name = start.strftime("%Y-%m-%d %H:%M" if by == "hour" else "%Y-%m-%d")
-    quarter = quarter_start(
-        moment
-    )  # where summer time moves the clock by half an hour, the hour is irregular
+    # Where summer time moves the clock by half an hour, the hour is irregular.
+    quarter = quarter_start(moment)
     return Span(
         name, min(int(start.timestamp()), quarter), max(int(end.timestamp()), quarter + COUNT_PERIOD_S)
     )

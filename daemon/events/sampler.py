@@ -58,6 +58,8 @@ class CameraSampler:
                 self._has_changed.set()
             if positions := emitter.positions:
                 for object_id, event in emitter.objects.items():
+                    if "triggered" in event:  # it stands nowhere
+                        continue
                     cell = cell_of(positions.boxes.get(object_id, event["box"]), positions.frame_size)
                     self._heat[hour, camera, event["label"]][cell] += 1
 

@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
+from unittest.mock import patch
 
 import av
 import cv2
@@ -15,6 +16,7 @@ import numpy as np
 import pytest
 from prometheus_client import Counter
 
+from sightd.daemon.events import bus, writer
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.events.emitter import CameraInfo
 from sightd.daemon.events.protocol import header
@@ -22,6 +24,7 @@ from sightd.daemon.events.schema import SCHEMA_FILE
 from sightd.daemon.events.settings import EventSettings
 from sightd.daemon.events.snapshots import ObjectImage, SceneImage, Snapshot, encode_scene
 from sightd.daemon.events.store import PendingEvent
+from sightd.daemon.events.writer import WRITE_DEADLINE_S
 from sightd.daemon.sinks.manager import SinkManager
 from sightd.daemon.transport.context import SecureContext
 from sightd.daemon.workers.images import ObjectImages
@@ -91,9 +94,15 @@ def take(client, count):
 
 
 @contextmanager
+def write_deadline(seconds):
+    with patch.object(bus, "WRITE_DEADLINE_S", seconds), patch.object(writer, "WRITE_DEADLINE_S", seconds):
+        yield
+
+
+@contextmanager
 def stalled(folder):
     """The event log cannot be written, as if its disk hung."""
-    with closing(sqlite3.connect(folder / "events.db", timeout=20)) as db:
+    with closing(sqlite3.connect(folder / "events.db", timeout=20)) as db, write_deadline(WRITE_DEADLINE_S):
         db.execute("BEGIN IMMEDIATE")
         yield
 

@@ -164,6 +164,7 @@ def test_the_daemon_samples_drops_and_where_people_stand(running, tmp_path):
     door = running.bus.emitters["door"]
     running.call(door.online)
     running.emit("update", running.emit("new"), crossed=[("gate", "in")])
+    running.emit("new", box=[0, 0, 320, 240], triggered=True)
     door.overloaded(True)
     start = time.time() - 4
     running.call(lambda: [running.bus.sampler.sample(start + second) for second in range(4)])

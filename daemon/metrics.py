@@ -1,4 +1,4 @@
-"""Prometheus metrics. Their names and labels are API: see docs/monitoring.md."""
+"""Prometheus metrics. Their names and labels are API: see docs/deploy.md."""
 
 import re
 import time

@@ -1,1 +1,1 @@
-"""A state folder in one file, and back. See docs/backup.md."""
+"""A state folder in one file, and back. See docs/deploy.md."""

@@ -1,4 +1,4 @@
-"""The messages between a worker's DEALER and the daemon's ROUTER. docs/workers.md describes them.
+"""The messages between a worker's DEALER and the daemon's ROUTER. docs/architecture.md describes them.
 
 A message is two frames: a JSON header, and a payload that is empty unless the header's class says otherwise.
 Nothing that is received is used before `decode` has validated it. Every busy frame takes two messages, so

@@ -30,7 +30,7 @@ def test_from_an_rtsp_server_to_a_plain_subscriber_and_prometheus(rtsp_server, s
     scrape = daemon.scrape()
     lint = subprocess.run([need("promtool"), "check", "metrics"], input=scrape.encode(), capture_output=True)
     assert (lint.returncode, lint.stdout + lint.stderr) == (0, b"")
-    manual = (ROOT / "docs/monitoring.md").read_text()
+    manual = (ROOT / "docs/deploy.md").read_text()
     assert [name for name in re.findall(r"^# TYPE (\w+)", scrape, re.M) if f"`{name}" not in manual] == []
     assert all(
         daemon.metric("sightd_stage_seconds_sum", stage=stage) > 0

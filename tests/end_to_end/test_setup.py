@@ -54,7 +54,7 @@ def daemon(tmp_path, cleanup):
 
 
 def run_the_guide(daemon, api, camera_url, webhook_url, folder):
-    script = "".join(block.text for block in code_blocks(ROOT / "docs/api.md") if "api " in block.text)
+    script = "".join(block.text for block in code_blocks(ROOT / "docs/web.md") if "api " in block.text)
     for example, real in (
         ("http://127.0.0.1:8555", api.root),
         ("rtsp://192.0.2.10/sub", camera_url),

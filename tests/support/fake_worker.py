@@ -1,4 +1,4 @@
-"""A worker that implements the protocol of docs/workers.md, and can fall silent or send nonsense."""
+"""A worker that implements the protocol of docs/architecture.md, and can fall silent or send nonsense."""
 
 import json
 import threading

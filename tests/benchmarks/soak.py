@@ -282,9 +282,12 @@ def inject_faults(site, seconds, fault_log):
     rounds, start = [], time.monotonic()
     while time.monotonic() < start + seconds:
         for fault in FAULTS:
-            fault_log.write(f"{time.strftime('%T')} load {os.getloadavg()[0]:.1f} {fault.__name__}\n")
+            fault_log.write(f"{time.strftime('%T')} load {os.getloadavg()[0]:.1f} {fault.__name__}")
+            earlier = len(site.silences.healthy)
             fault(site)
             time.sleep(site.random_source.uniform(2, 5))
+            seconds_silent, camera, _ = max(site.silences.healthy[earlier:], default=(0, "none", 0))
+            fault_log.write(f": {camera} was silent longest, {seconds_silent:.2f} s\n")
         usage = site.daemon.wait_until(lambda: measure(site), "every camera and worker to be back")
         fault_log.write(f"{time.strftime('%T')} {usage}\n")
         rounds.append(usage)

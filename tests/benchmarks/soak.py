@@ -18,7 +18,7 @@ import signal
 import statistics
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event, Thread
@@ -152,12 +152,10 @@ class Site:
 
     def cut_link(self):
         """For long enough to be noticed."""
-        with self._bad_link(0, HEARTBEAT_TIMEOUT_S["remote"] + 1):
-            time.sleep(HEARTBEAT_TIMEOUT_S["remote"] + 4)
+        self._spoil_link(0, HEARTBEAT_TIMEOUT_S["remote"] + 4, HEARTBEAT_TIMEOUT_S["remote"] + 1)
 
     def slow_link(self):
-        with self._bad_link(SLOW_LINK_BYTES_PER_S, MAX_WAIT_S):
-            time.sleep(8)
+        self._spoil_link(SLOW_LINK_BYTES_PER_S, 8, MAX_WAIT_S)
 
     def add_poison(self):
         """Until it has been blamed. It comes back as a new camera, with a clean record."""
@@ -168,18 +166,22 @@ class Site:
             call(self.daemon.state_dir, "reload", timeout=120)
             self.daemon.wait_until(lambda: self.daemon.output.count("its video crashed a worker") > blamed)
         if self.remote.process.poll() is not None:
+            # Another machine would not take these cores to start, while one worker has every camera.
+            self.daemon.wait_until(lambda: self.daemon.metric("sightd_workers", kind="local") == WORKERS)
             self.remote.start()
+            self.daemon.wait_until(lambda: self.daemon.metric("sightd_workers", kind="remote"))
 
-    @contextmanager
-    def _bad_link(self, bytes_per_s, noticed_after_s):
-        """The remote worker's cameras may be silent until the daemon can have noticed."""
-        status = call(self.daemon.state_dir, "status")
-        behind = [each["name"] for each in status["cameras"] if " on " in (each["worker"] or "")]
-        self.cameras_behind_link += len(behind)
-        self.silences.excused = dict.fromkeys(behind, time.time() + noticed_after_s)
+    def _spoil_link(self, bytes_per_s, seconds, noticed_after_s):
+        """Cameras that are, or come to be, on the remote worker may be silent until that can be noticed."""
+        started_at, behind = time.time(), set()
         self.link.bytes_per_s = bytes_per_s
-        yield
+        while time.time() < started_at + seconds:
+            cameras = call(self.daemon.state_dir, "status")["cameras"]
+            behind |= {each["name"] for each in cameras if " on " in (each["worker"] or "")}
+            self.silences.excused = dict.fromkeys(behind, started_at + noticed_after_s)
+            time.sleep(0.5)
         self.link.bytes_per_s = math.inf
+        self.cameras_behind_link += len(behind)
 
     def restart_camera(self):
         self._restart([self.random_source.choice(CAMERAS)])

@@ -309,8 +309,8 @@ class Camera:
 
     def _note_unseen_video(self) -> None:
         """A camera is online once a frame has been decoded. Without a worker, its packets must do."""
-        if self._capture.connection and not self._feed.worker:
-            self._on_connected(self._capture.connection[0], self._capture.codec)
+        if (connection := self._capture.connection) and not (self._feed.worker or self._pool.ready):
+            self._on_connected(connection[0], self._capture.codec)
 
     def _on_connected(self, connection: int, description: str) -> None:
         if connection <= self._connection:

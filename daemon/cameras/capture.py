@@ -67,7 +67,7 @@ class Capture:
                 needed_at = self._deliver(Packet(header, bytes(packet), identity))
                 if is_first:
                     self._on_first_packet()
-            is_on_time = now - sent_at < MAX_PAUSE_S / 4  # or more packets are waiting to be read
+            is_on_time = now - sent_at < MAX_PAUSE_S / 2  # or more packets are waiting to be read
             if needed_at and is_on_time and packet.size < MAX_PAUSED_PACKET_BYTES:
                 time.sleep(max(min(needed_at - now, MAX_PAUSE_S), 0))
         if not connection.stopping.is_set():

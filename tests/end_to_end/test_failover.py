@@ -69,8 +69,10 @@ def test_objects_and_counts_outlast_workers_that_are_killed_stopped_or_crashed(
     )
     assert daemon.output.count("was killed by signal 11") == 2
     assert daemon.metric("sightd_workers") >= 1
-    subscriber.drain()
-    subscriber.wait_for(type="update")
+    wait_for_crossing()
+    for command in "pause", "resume":
+        call(daemon.state_dir, command, camera="poison")
+    daemon.wait_for_output("it is left alone for 2 min", 150)
 
     events = [
         json.loads(line) for line in daemon.ask("events", "--camera", "door", "--json").stdout.splitlines()

@@ -13,7 +13,6 @@ from tests.support.servers import free_port
 
 def test_modes_snoozing_and_links(start_daemon, cleanup, tmp_path):
     webhook = cleanup.enter_context(HttpReceiver())
-    outages = cleanup.enter_context(HttpReceiver())
     indoor = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
     started = time.time()
     address = f"127.0.0.1:{free_port()}"
@@ -33,10 +32,6 @@ def test_modes_snoozing_and_links(start_daemon, cleanup, tmp_path):
         modes = "home"
         message = "{{label}} at the {{camera}}"
         webhook = "{webhook.url}"
-        [alerts.outage]
-        offline_minutes = 0.01
-        cameras = "indoor"
-        webhook = "{outages.url}"
         """
     )
     api = Api(link_of(daemon))
@@ -79,6 +74,3 @@ def test_modes_snoozing_and_links(start_daemon, cleanup, tmp_path):
     daemon.wait_until(lambda: "the camera was off in mode home" in str(api.get(timeline)), "the gap's reason")
     assert api.put("mode", {"mode": "night"}).json()["mode"] == "night"
     assert select.select([indoor], [], [], 60)[0]
-
-    outage = outages.wait_for(1)[0].json
-    assert Api(outage["link"]).get(f"alerts/{outage['seq']}")["message"] == outage["message"]

@@ -23,8 +23,8 @@ class Sighting(NamedTuple):
     zones: Sequence[str]
     crossing: LineCrossing | None
     dwell: float
-    matching: int
-    """How many objects match."""
+    matching: Sequence[str]
+    """The label of each object that matches."""
 
 
 def own_message(rule: Rule, camera: str, now: float, **values: object) -> str | None:
@@ -49,7 +49,7 @@ def object_message(rule: Rule, sighting: Sighting, now: float) -> str:
         line=crossing and crossing["line"],
         direction=crossing and crossing["direction"],
         dwell=round(sighting.dwell),
-        count=sighting.matching,
+        count=len(sighting.matching),
     ) or _default_message(rule.settings, sighting)
 
 
@@ -60,11 +60,9 @@ def _default_message(rule: RuleSettings, sighting: Sighting) -> str:
         return f"Camera {event['camera']} was triggered{cause}."
     zones = _named("zone", sighting.zones, "and") if sighting.zones else ""
     inside = zones and f" in {zones}"
-    if rule.min_count and sighting.matching > 1:
-        what = _plural(event["label"]) if len(rule.labels) == 1 else "objects"
-        return (
-            f"{sighting.matching} {what} were seen{inside if rule.zones else ''} on camera {event['camera']}."
-        )
+    if rule.min_count and (count := len(sighting.matching)) > 1:
+        what = _plural(event["label"]) if len(set(sighting.matching)) == 1 else "objects"
+        return f"{count} {what} were seen{inside if rule.zones else ''} on camera {event['camera']}."
     actions = [f"crossed line {crossing['line']} going {crossing['direction']}"] if crossing else []
     if rule.when == "arrives":
         actions.append(f"arrived{inside}")

@@ -112,7 +112,7 @@ class ObjectAlerts:
         if settings.min_count:
             self._crowded.add(rule.name)
         self._memory.fired_at[rule.name] = now
-        return [_alert(rule, subject, len(matching), now) for subject in (due[:1] if is_for_all else due)]
+        return [_alert(rule, subject, matching, now) for subject in (due[:1] if is_for_all else due)]
 
     def _was_parked_there(self, event: ObjectEvent) -> bool:
         """A car that was lost in the dark is found again only as it drives off."""
@@ -145,9 +145,10 @@ class ObjectAlerts:
             places[:] = [place for place in places if place.expires_at > now]
 
 
-def _alert(rule: Rule, subject: OpenObject, count: int, now: float) -> AlertEvent:
+def _alert(rule: Rule, subject: OpenObject, matching: Iterable[OpenObject], now: float) -> AlertEvent:
     event = subject.event
     zones = subject.matching_zones(rule.settings, now)
     dwell = subject.dwell(zones if rule.settings.zones else (), now)
-    sighting = Sighting(event, zones, subject.crossings.get(rule.name), dwell, count)
+    labels = [each.event["label"] for each in matching]
+    sighting = Sighting(event, zones, subject.crossings.get(rule.name), dwell, labels)
     return alert_event(rule.name, event["camera"], now, object_message(rule, sighting, now), event)

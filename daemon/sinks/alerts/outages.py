@@ -31,7 +31,7 @@ class OutageAlerts:
         self._up_since = None
         if state in ("offline", "connecting"):
             return self._while_down(now, rules)
-        self._down_since = None  # a paused camera, or a file that has ended, is no outage
+        self._down_since = self.reason = None  # a paused camera, or a file that has ended, is no outage
         return []
 
     def _while_up(self, now: float, rules: Sequence[Rule]) -> list[AlertEvent]:

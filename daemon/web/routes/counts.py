@@ -11,6 +11,7 @@ from sightd.daemon.events.heat import HeatMap, read_heat
 from sightd.daemon.events.periods import Period
 from sightd.daemon.events.protocol import MAX_UNIX_TIME
 from sightd.daemon.events.zones import ZoneRow, read_zones, zones_csv
+from sightd.daemon.web.errors import ApiError
 from sightd.daemon.web.routing import VIEWER, Page, Paging, UnixTime, media, new_router
 from sightd.daemon.web.services import Services
 
@@ -87,8 +88,8 @@ async def get_heat_map(
 
 
 def _time_zone(name: str) -> ZoneInfo | None:
-    """None, which is the daemon's own, if this machine doesn't know the name."""
+    """None is the daemon's own. Browsers use old names, which `tzdata` has and some systems lack."""
     try:
-        return ZoneInfo(name)
+        return ZoneInfo(name) if name else None
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        return None
+        raise ApiError(422, "time_zone: no time zone has that name", field="time_zone") from None

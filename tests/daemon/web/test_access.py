@@ -216,6 +216,7 @@ def test_the_event_stream_resumes_after_the_last_id(admin):
         ("GET", "objects?camra=door", None, 422, "camra: unknown key"),
         ("GET", "timeline?since=0&until=1e9&bin_s=1", None, 400, "a timeline has from 1 to"),
         ("GET", "counts?by=year", None, 422, "by: expected 'hour'"),
+        ("GET", "zones?time_zone=Europe/Pariss", None, 422, "time_zone: no time zone"),
         ("GET", "objects/7", None, 404, "has no object 7"),
         ("GET", "nothing", None, 404, "no such route"),
         ("DELETE", "status", None, 405, "not allowed"),

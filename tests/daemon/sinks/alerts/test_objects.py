@@ -269,7 +269,7 @@ def test_without_zones_min_dwell_is_the_time_in_view(simulate):
 
 
 def test_min_count_fires_once_for_each_queue(simulate):
-    shop = simulate(labels="person", zones="till", min_count=3, cooldown=0)
+    shop = simulate(zones="till", min_count=3, cooldown=0)
     shop.emit("new", 9)
     for object_id in 1, 2:
         shop.emit("new", object_id, zones=["till"])

@@ -37,3 +37,12 @@ def test_what_counts_as_an_outage(tmp_path, monkeypatch, table, states, messages
             alerts += outages.on_tick(now, [rule], state)
             now += 1
     assert [alert["message"] for alert in alerts] == messages
+
+
+def test_a_pause_is_not_given_as_the_reason_for_the_outage_after_it(tmp_path):
+    rule = Rule("down", RuleSettings(offline_minutes=1e-12), DisarmedRules(tmp_path), Modes(tmp_path))
+    outages = OutageAlerts("door", CameraMemory())
+    outages.reason = "off in mode home"
+    states = "paused", "connecting", "connecting"
+    [alert] = (each for state in states for each in outages.on_tick(0, [rule], state))
+    assert "mode" not in alert["message"]

@@ -64,7 +64,7 @@ SETTLING_S = 6
 BUSY_CAMERAS = 8
 BUILT_IN = {"network": "none"}
 SCALING_MIN_SIZE = 50
-MAX_SCALING_CAMERAS = 100
+SCALING_STREAMS = 8
 COSTS = [
     "Daemon, of a core",
     "In the main process",
@@ -165,7 +165,7 @@ def substreams(bench):
 
 
 def scaling(bench):
-    """Cameras are added a tenth at a time, until frames are dropped or a tenth of them is 0.5 s late."""
+    """Cameras are added a twentieth at a time, until frames are dropped or a tenth of them is 0.5 s late."""
     settings = BUILT_IN | {"min_size": SCALING_MIN_SIZE}
     with site_of(bench, 5) as site:
         carried = [site.carried(pets_of(bench), settings | {"workers": {"count": count}}) for count in (1, 2)]
@@ -211,14 +211,12 @@ class Site(NamedTuple):
     seconds: int
 
     @contextmanager
-    def running(self, clip, number, settings, env=None, enabled=None):
-        """Yields the cameras, and a daemon that has been watching them, or `enabled` of them, for a while."""
+    def running(self, clip, number, settings, env=None):
+        """Yields the cameras, and a daemon that has been watching them for a while."""
         folder = self.scratch / f"daemon-{next(_folder_numbers)}"
         with (
             Cameras(self.server, clip, number) as cameras,
-            DaemonProcess(
-                folder, config=config_of(cameras.urls[:enabled], settings), env=env
-            ).start() as daemon,
+            DaemonProcess(folder, config=config_of(cameras.urls, settings), env=env).start() as daemon,
         ):
             daemon.wait_until(
                 lambda: all(each["processed"] for each in outcomes(daemon).values()), timeout=180
@@ -244,10 +242,13 @@ class Site(NamedTuple):
         ], result
 
     def carried(self, clip, settings):
-        """The most cameras that were kept up with, and the cores that they took."""
-        number, best = 4, [0, "", "", ""]
-        with self.running(clip, MAX_SCALING_CAMERAS, settings, enabled=number) as (cameras, daemon):
-            while number <= MAX_SCALING_CAMERAS:
+        """The most cameras that were kept up with, and the cores that they took.
+
+        Cameras share a few streams, so that sending them leaves the cores to the daemon.
+        """
+        number, best = SCALING_STREAMS, [0, "", "", ""]
+        with self.running(clip, number, settings) as (cameras, daemon):
+            while number <= MAX_CAMERAS:
                 psutil.cpu_percent()
                 result = measure(daemon, self.seconds)
                 others = psutil.cpu_percent() / 100 * psutil.cpu_count() - result.cores
@@ -257,8 +258,9 @@ class Site(NamedTuple):
                 best = [number, *(f"{each:.2f}" for each in cores)]
                 # While there is much room, half of it is filled at once.
                 room = settings["workers"]["count"] / result.worker_cores - 1
-                number += max(round(number * max(min(room / 2, 1), 0.1)), 1)
-                daemon.config.write_text(config_of(cameras.urls[:number], settings))
+                number += max(round(number * max(min(room / 2, 1), 0.05)), 1)
+                urls = [f"{cameras.urls[n % SCALING_STREAMS]}?{n}" for n in range(SCALING_STREAMS, number)]
+                daemon.config.write_text(config_of(cameras.urls + urls, settings))
                 call(daemon.state_dir, "reload", timeout=120)
                 time.sleep(SETTLING_S)
         return best

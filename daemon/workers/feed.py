@@ -6,16 +6,20 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import count, groupby
-from typing import Protocol
+from typing import Any, Protocol
 
 from sightd.daemon.workers import protocol
 from sightd.daemon.workers.backlog import PacketBacklog
-from sightd.daemon.workers.handle import WorkerHandle
+from sightd.daemon.workers.placement import load_of
+from sightd.daemon.workers.router import AsyncRouter
 
 INITIAL_COST = 0.05
 COST_TIME_CONSTANT_S = 10.0
 FALLING_BEHIND_S = 3.0
+QUIET_AFTER_S = 2.5
+"""A cut link silences all of a machine's workers, so a remote one that is silent this long is avoided."""
 VIEW_TIMEOUT_S, LIVE_VIEW_TIMEOUT_S = 5.0, 1.0
 MAX_OVERDUE_VIEWS = 16
 """No more are asked for until these have come, so that pictures don't pile up on a slow link."""
@@ -37,6 +41,55 @@ class FeedListener(Protocol):
 
     def check(self) -> None:
         """Called about once a second."""
+
+
+@dataclass(eq=False)
+class WorkerHandle:
+    """The daemon's record of one worker, and of the feeds that are attached to it."""
+
+    router: AsyncRouter
+    route: bytes
+    local: bool
+    heartbeat: protocol.Heartbeat
+    """The latest, which lists the models that the worker holds."""
+    feeds: dict[int, "CameraFeed"] = field(default_factory=dict)
+    """By stream."""
+    connected: bool = False
+    is_gone: bool = False
+    """A message could not be sent to it."""
+    last_seen_at: float = 0.0
+    avoid_until: float = 0.0
+    """After it fell behind or sent a bad message, it gets cameras only if no other worker has room."""
+    searched_frames: int = 0
+
+    @property
+    def kind(self) -> str:
+        return "local" if self.local else "remote"
+
+    @property
+    def name(self) -> str:
+        return str(self.heartbeat.pid) if self.local else f"{self.heartbeat.pid} on {self.heartbeat.host}"
+
+    def cost(self) -> float:
+        return sum(feed.cost for feed in self.feeds.values())
+
+    def load(self) -> float:
+        now = time.monotonic()
+        is_avoided = now < self.avoid_until or (not self.local and now > self.last_seen_at + QUIET_AFTER_S)
+        return load_of((feed.cost for feed in self.feeds.values()), is_avoided=is_avoided)
+
+    def status(self) -> dict[str, Any]:
+        process = {"kind": self.kind, "host": self.heartbeat.host, "pid": self.heartbeat.pid}
+        return process | {
+            "jobs": self.searched_frames,
+            "cameras": len(self.feeds),
+            "load": round(self.cost(), 3),
+        }
+
+    def send(self, message: protocol.FromDaemon, payload: bytes = b"") -> None:
+        """From any thread."""
+        if not self.router.send(self.route, message, payload):
+            self.is_gone = True
 
 
 class CameraFeed:

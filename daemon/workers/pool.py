@@ -11,8 +11,7 @@ import zmq
 from sightd.daemon.metrics import Metrics
 from sightd.daemon.transport.context import SecureContext, enable_heartbeats
 from sightd.daemon.workers import protocol
-from sightd.daemon.workers.feed import CameraFeed
-from sightd.daemon.workers.handle import WorkerHandle
+from sightd.daemon.workers.feed import CameraFeed, WorkerHandle
 from sightd.daemon.workers.placement import choose_move
 from sightd.daemon.workers.router import AsyncRouter
 

@@ -10,7 +10,7 @@ import pytest
 
 from sightd.daemon.metrics import Metrics
 from sightd.daemon.transport.context import SecureContext
-from sightd.daemon.workers import handle
+from sightd.daemon.workers import feed
 from sightd.daemon.workers import pool as pool_module
 from sightd.daemon.workers.feed import CameraFeed
 from sightd.daemon.workers.pool import WorkerPool
@@ -85,7 +85,7 @@ def all_progress(cameras):
 def no_timeouts_by_the_clock(monkeypatch):
     """`run` lets the time pass for silent workers alone, so that a busy machine drops no other."""
     monkeypatch.setitem(pool_module.HEARTBEAT_TIMEOUT_S, "remote", 600)
-    monkeypatch.setattr(handle, "QUIET_AFTER_S", 600)
+    monkeypatch.setattr(feed, "QUIET_AFTER_S", 600)
 
 
 def test_equal_workers_share_the_cameras():

@@ -14,7 +14,7 @@ def area(box: Box) -> float:
 
 def size(box: Box) -> float:
     """The side of a square of the same area."""
-    return math.sqrt(area(box))
+    return math.sqrt((box[2] - box[0]) * (box[3] - box[1]))
 
 
 def centre(box: Box) -> tuple[float, float]:
@@ -26,9 +26,12 @@ def from_centre(x: float, y: float, width: float, height: float) -> Box:
 
 
 def intersection(a: Box, b: Box) -> float:
-    if a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]:
+    # This is called for many pairs on each frame, and conditionals are faster than min and max.
+    width = (a[2] if a[2] < b[2] else b[2]) - (a[0] if a[0] > b[0] else b[0])
+    if width <= 0:
         return 0
-    return (min(a[2], b[2]) - max(a[0], b[0])) * (min(a[3], b[3]) - max(a[1], b[1]))
+    height = (a[3] if a[3] < b[3] else b[3]) - (a[1] if a[1] > b[1] else b[1])
+    return width * height if height > 0 else 0
 
 
 def iou(a: Box, b: Box) -> float:
@@ -52,13 +55,13 @@ def movement(a: Box, b: Box) -> float:
 
     One edge alone moves when an arm is raised, or when something passes in front.
     """
-    left, top, right, bottom = (after - before for before, after in zip(a, b, strict=True))
+    left, top, right, bottom = b[0] - a[0], b[1] - a[1], b[2] - a[2], b[3] - a[3]
     growth = _common(right - left, bottom - top)
     return max(math.hypot(_common(left, right), _common(top, bottom)), abs(growth)) / size(a)
 
 
 def _common(a: float, b: float) -> float:
-    return 0 if a * b <= 0 else min(a, b, key=abs)
+    return 0 if a * b <= 0 else a if abs(a) < abs(b) else b
 
 
 def union(a: Box, b: Box) -> Box:

@@ -65,21 +65,17 @@ class FilterParams:
 
 @dataclass(frozen=True, slots=True)
 class ExistenceParams:
-    start_probability: float = 0.5
-    """At which a track becomes an object: when it is more likely right than not."""
-    person_start_probability: float = 0.75
-    """The same for a person, since a false one costs an alert."""
-    cascade_start_probability: float = 0.65
-    """The same without a network. Few tracks then get surer, so more would miss many and stop few."""
-    network_views: int = 2
-    """In a row over the threshold, before a person is an object. A second crop is a fresh opinion."""
-    cascade_views: int = 4
-    """The same without a network. They come a frame apart, so each adds less."""
+    person_start_probability: float = 0.4
+    """That an alert would be right, at which a track becomes an object. The fit weighs false ones more."""
+    start_probability: float = 0.2
+    """The same for a network's other classes, for which a miss costs more and a false object less."""
+    min_hits: int = 3
+    """Detections before a track is an object, since one score may be a chance peak. A network needs fewer."""
     show_probability: float = 0.3
     """At which an object's box is reported. A calibrated score is best cut near half the F1."""
     end_probability: float = 0.15
     """An object ends when it has been under this for `max_missing_s`."""
-    min_probability: float = 0.01
+    min_probability: float = 0.02
     """A tentative track under this is not worth its cost."""
     max_gap_s: float = 0.15
     """The longest gap between two detections that counts as none."""
@@ -149,8 +145,8 @@ class NetworkParams:
     """Full inputs per second that a `network_budget` of 1 allows."""
     burst_s: float = 10
     """Unused budget is saved for new activity, up to this many seconds' worth."""
-    price: float = 1.1
-    """The least gain per full input. It rises as the savings run out."""
+    price: float = 0.6
+    """The least gain per full input while the savings are whole. It rises as they run out."""
     motion_gain: float = 1.2
     """Of viewing motion that no track explains, in a place where that always finds something."""
     yield_memory_s: float = 120

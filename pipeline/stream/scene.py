@@ -244,13 +244,18 @@ class Scene:
                 track.transform(*motion.shift_of(track.box))
             track.follow(self._time, background)
         if view.clutter.is_due(self._time):
-            moving = [track.box for track in tracks if track.explains_motion and not track.is_stationary]
+            moving = [
+                track.box
+                for track in tracks
+                if track.is_object and track.explains_motion and not track.is_stationary
+            ]
             view.clutter.update(self._time, background, moving)
         if (
             motion is not None
             or not self._settings.motion
             or any(
-                track.is_active or (track.is_object and track.history.credible_at < self._searched_at)
+                track.is_active
+                or (track.is_object and track.probability < EXISTENCE.end_probability and not track.is_hidden)
                 for track in tracks
             )
             or background.moving_cells(frozen) >= background.min_cells(self._min_height)

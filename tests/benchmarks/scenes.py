@@ -2,14 +2,13 @@
 
 import runpy
 import statistics
-from dataclasses import replace
 from functools import cache, partial
-from itertools import count, cycle, takewhile
+from itertools import takewhile
 from json import loads
 
 import cv2
 
-from recipes.tracker import fold_weights, models_of, read_clips
+from recipes.tracker_samples import fold_weights, looped, models_of, read_clips
 from sightd.pipeline import Detector, track
 from sightd.pipeline.stream.settings import SceneSettings
 from sightd.pipeline.tracking import FrameTracker, object_events, track_frames
@@ -148,11 +147,8 @@ def first_object_s(video, network):
 def objects_in_loop(video, network, model="person", seconds=LOOP_S):
     """The objects in a video that is played over and over."""
     cv2.setNumThreads(1)
-    frames = list(read_video(video))
-    step = frames[-1].time / (len(frames) - 1)
-    looped = (replace(frame, number=n, time=n * step) for n, frame in zip(count(), cycle(frames)))
     tracked = track_frames(
-        takewhile(lambda frame: frame.time < seconds, looped),
+        takewhile(lambda frame: frame.time < seconds, looped(list(read_video(video)))),
         Detector.load(model, network=network),
         SceneSettings(),
     )

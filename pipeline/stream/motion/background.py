@@ -1,6 +1,7 @@
 """Background subtraction on a thumbnail of the frame."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from typing import cast
 
@@ -14,7 +15,13 @@ from sightd.pipeline.stream.motion.camera_motion import CameraMotion, estimate_c
 from sightd.pipeline.stream.motion.kernels.boxes import appearances, integral_image, without_boxes
 from sightd.pipeline.stream.motion.kernels.proposals import propose_outside
 from sightd.pipeline.stream.motion.kernels.subtraction import LEARN, MASKED, downsample, update_background
-from sightd.pipeline.stream.motion.silhouette import Silhouette, bounding_box, describe
+from sightd.pipeline.stream.motion.silhouette import (
+    Silhouette,
+    bounding_box,
+    changed_fractions,
+    describe,
+    occlusion,
+)
 from sightd.pipeline.stream.params import BACKGROUND
 from sightd.pipeline.stream.settings import Polygon
 
@@ -50,6 +57,7 @@ class BackgroundModel:
         self._moving_mask: Image | None = None
         self.foreground_cells = 0
         self._reference = self.thumbnail
+        self._recent = deque([(time, self.thumbnail)])
         self._time = self._reference_at = time
         self._checked_at = -math.inf
         self._reset(time, settles_at=time)
@@ -152,9 +160,12 @@ class BackgroundModel:
         return cv2.countNonZero(cells) / cells.size if cells.size else 0
 
     def silhouette(self, box: Box) -> Silhouette:
-        return Silhouette(
-            *describe(self.foreground, self._moving(), self.thumbnail, self.mean, self.cell, box)
-        )
+        shape = describe(self.foreground, self._moving(), self.thumbnail, self.mean, self.cell, box)
+        return Silhouette(*shape, occlusion(self.thumbnail, self.mean, self.cell, box))
+
+    def change(self, box: Box) -> tuple[float, float]:
+        """The fraction of a box that differs from a moment ago, and the same for a ring around it."""
+        return changed_fractions(self.thumbnail, self._recent[0][1], self.cell, box)
 
     def moving_extent(self, box: Box) -> Box:
         """The box around the moving foreground in and near a box. What is still may be a ghost."""
@@ -173,6 +184,9 @@ class BackgroundModel:
         self.foreground, self.foreground_cells = update_background(
             self.thumbnail, previous, self._static_modes, frozen, self.cell, self._state, step
         )
+        self._recent.append((time, self.thumbnail))
+        while self._recent[1][0] < time - BACKGROUND.moving_s / 2:
+            self._recent.popleft()
         self._time = time
         self._foreground_integral = self._moving_mask = None
 

@@ -12,6 +12,8 @@ from sightd.pipeline.stream.motion.background import BackgroundModel
 from sightd.pipeline.stream.params import BACKGROUND
 
 _SIDE = BACKGROUND.clutter_cells
+_PRIOR_S = 3.0
+"""A new camera counts as having been still for this long."""
 
 
 class ClutterMap:
@@ -20,7 +22,13 @@ class ClutterMap:
     def __init__(self, width: int, height: int) -> None:
         self._width, self._height = width, height
         self._seconds = np.zeros((_SIDE, _SIDE), np.float32)
+        rows, columns = np.indices(self._seconds.shape)
+        corners = np.stack([columns, rows, columns + 1, rows + 1], axis=2)
+        self._boxes: Boxes = (corners * np.array([width, height] * 2) / _SIDE).astype(np.float32)
         self._updated_at = -math.inf
+        self._observed_s = _PRIOR_S
+        self.density = 0.0
+        """The fraction of the frame and of the time that has been clutter."""
 
     def is_due(self, time: float) -> bool:
         return time - self._updated_at > BACKGROUND.motion_check_interval_s
@@ -28,7 +36,9 @@ class ClutterMap:
     def update(self, time: float, background: BackgroundModel, objects: Sequence[Box]) -> None:
         """`objects` are the boxes of moving objects, which clear the places that they pass."""
         elapsed, self._updated_at = time - self._updated_at, time
-        self._seconds *= math.exp(-elapsed / BACKGROUND.clutter_memory_s)
+        decay = math.exp(-elapsed / BACKGROUND.clutter_memory_s)
+        self._seconds *= decay
+        self._observed_s = max(decay * self._observed_s + min(elapsed, 1), _PRIOR_S)
         if background.foreground_cells:
             coverage = cv2.resize(
                 background.foreground * np.uint8(255), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA
@@ -37,6 +47,7 @@ class ClutterMap:
             self._seconds += min(elapsed, 1) * is_moving
         for box in objects:
             self._seconds[self.cells(box, margin=1)] /= 2
+        self.density = cv2.mean(self._seconds)[0] / self._observed_s
 
     def on_scene_change(self) -> None:
         """Most of the frame changed although the camera didn't move: the light, or leaves at the lens."""
@@ -48,9 +59,7 @@ class ClutterMap:
 
     def boxes_over(self, seconds: float) -> Boxes:
         """The cells that have more than this."""
-        rows, columns = np.nonzero(self._seconds > seconds)
-        corners = np.stack([columns, rows, columns + 1, rows + 1], axis=1)
-        return np.array(corners * np.array([self._width, self._height] * 2) / _SIDE, np.float32)
+        return self._boxes[self._seconds > seconds]
 
     def centre_cell(self, box: Box) -> tuple[int, int]:
         """Of a box inside the frame."""

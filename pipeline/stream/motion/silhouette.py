@@ -1,4 +1,4 @@
-"""The outline of the foreground in and around a box. Boxes are in frame pixels."""
+"""The foreground and the change in and around a box. Boxes are in frame pixels."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,10 @@ Bytes = NDArray[np.uint8]
 
 _MARGIN = 0.25
 """In sizes of the box: how far outside it a silhouette is followed."""
+_CHANGE = 10
+"""Grey levels: more than the noise of compression."""
+_GRADIENT_NOISE = 3.0
+"""Grey levels. Two flat patches count as alike."""
 _TAIL = 0.02
 """The fraction of the foreground that may lie beyond each edge."""
 
@@ -25,6 +29,8 @@ class Silhouette(NamedTuple):
     outline: float
     """From 1 if the foreground's outline is an edge of the frame, to -1 for a ghost: a place where
     something used to be, whose outline is an edge of the background."""
+    occlusion: float
+    """How much of the background's texture is gone from the box, from 0 to 1. A shadow leaves it there."""
 
 
 @inlined
@@ -51,7 +57,7 @@ def _count(mask: Bytes, left: int, top: int, right: int, bottom: int) -> int:
 def describe(
     foreground: Bytes, moving: Bytes, image: Bytes, mean: NDArray[np.float32], cell: int, box: Box
 ) -> tuple[float, float, float, float]:
-    """The fields of `Silhouette`."""
+    """The first four fields of `Silhouette`."""
     left, top, right, bottom = _cells(box, 0, cell, foreground.shape)
     outer = _cells(box, _MARGIN * np.sqrt((box[2] - box[0]) * (box[3] - box[1])), cell, foreground.shape)
     area, outer_area = (right - left) * (bottom - top), (outer[2] - outer[0]) * (outer[3] - outer[1])
@@ -69,6 +75,46 @@ def describe(
         _count(moving, left, top, right, bottom) / max(area, 1),
         (now - before) / (now + before + 5 * (bottom - top + 1)),
     )
+
+
+@inlined
+def _count_changes(image: Bytes, earlier: Bytes, left: int, top: int, right: int, bottom: int) -> int:
+    total = np.int32(0)
+    for y in range(top, bottom):
+        now, before = image[y, left:right], earlier[y, left:right]
+        for x in range(np.uint64(len(now))):
+            total = np.int32(total + (abs(np.int16(now[x]) - np.int16(before[x])) > _CHANGE))
+    return int(total)
+
+
+@kernel
+def changed_fractions(image: Bytes, earlier: Bytes, cell: int, box: Box) -> tuple[float, float]:
+    """Of a box and of a ring around it: frame differencing, which needs no background."""
+    left, top, right, bottom = _cells(box, 0, cell, image.shape)
+    outer = _cells(box, _MARGIN * np.sqrt((box[2] - box[0]) * (box[3] - box[1])), cell, image.shape)
+    area, outer_area = (right - left) * (bottom - top), (outer[2] - outer[0]) * (outer[3] - outer[1])
+    inside = _count_changes(image, earlier, left, top, right, bottom)
+    around = _count_changes(image, earlier, outer[0], outer[1], outer[2], outer[3]) - inside
+    return inside / max(area, 1), around / max(outer_area - area, 1)
+
+
+@kernel
+def occlusion(image: Bytes, mean: NDArray[np.float32], cell: int, box: Box) -> float:
+    """One less the correlation of a box's gradients with the background's."""
+    left, top, right, bottom = _cells(box, 0, cell, image.shape)
+    shared, now, before = np.float32(0), np.float32(0), np.float32(0)
+    for y in range(top, bottom - 1, 2):
+        upper, lower = image[y, left:right], image[y + 1, left:right]
+        old_upper, old_lower = mean[y, left:right], mean[y + 1, left:right]
+        for x in range(np.uint64(max(right - left - 1, 0))):
+            level, old_level = np.float32(upper[x]), old_upper[x]
+            dx, dy = np.float32(upper[x + np.uint64(1)]) - level, np.float32(lower[x]) - level
+            old_dx, old_dy = old_upper[x + np.uint64(1)] - old_level, old_lower[x] - old_level
+            shared += dx * old_dx + dy * old_dy
+            now += dx * dx + dy * dy
+            before += old_dx * old_dx + old_dy * old_dy
+    noise = _GRADIENT_NOISE**2 * (right - left) * (bottom - top) + 1
+    return float(1 - max(shared + noise, 0) / np.sqrt((now + noise) * (before + noise)))
 
 
 @inlined

@@ -17,11 +17,15 @@ class NetworkBudget:
         self._refilled_at = math.inf
 
     @property
+    def fullness(self) -> float:
+        return self._inputs / self._capacity
+
+    @property
     def price(self) -> float:
         """The least gain for which a full input is spent. A larger budget buys smaller gains."""
         if self._inputs <= 0 or self._seconds <= 0:
             return math.inf
-        return NETWORK.price * NETWORK.inputs_per_core_s * NETWORK.burst_s / 10 / self._inputs
+        return NETWORK.price / (10 * self._core_fraction) / self.fullness**2
 
     def refill(self, time: float) -> None:
         elapsed = max(time - self._refilled_at, 0)

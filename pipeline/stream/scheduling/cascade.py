@@ -19,6 +19,8 @@ from sightd.pipeline.stream.view import CameraView
 _MAX_UPSCALING = 3
 _FRUITLESS_S = 8
 """Foreground that has yielded no object for this long is searched at the secondary rate."""
+_SURE = 0.95
+"""An object this probable needs no extra searches to be kept apart from its neighbours."""
 _MIN_COST = 40
 """In object areas: what the smallest search costs, by its overhead."""
 
@@ -40,7 +42,13 @@ class CascadeScheduler:
                 DEFAULT_MIN_SIZE_FRACTION * view.height, model.height / _MAX_UPSCALING
             )
         self._scale_prior = ScalePrior(self._min_moving_height, view.height)
-        self._tile_scan = TileScan(view.background, self._min_height, model.aspect, time)
+        self._tile_scan = TileScan(
+            view.background,
+            self._min_height,
+            model.aspect,
+            time,
+            SEARCH.scan_period_s * (4 if has_network else 1),
+        )
         self._full_frame_at = self._all_scales_at = self._prior_sampled_at = -math.inf
         self._due_at = self._whole_due_at = -math.inf
 
@@ -68,13 +76,13 @@ class CascadeScheduler:
         is_part = self._source == "part"
         if is_part and history.cascade.last > -CASCADE_FLOOR / 2:
             return False
-        is_starting = not self._has_network and 0 < history.supporting_views < EXISTENCE.cascade_views
-        is_promising = track.probability > EXISTENCE.end_probability and evidence.hits < 3
-        if not track.is_object and evidence.last and (is_starting or is_promising):
+        if self._has_network and history.network.views and track.probability < EXISTENCE.end_probability:
+            return False
+        is_promising = track.probability > EXISTENCE.end_probability and evidence.hits <= EXISTENCE.min_hits
+        if not track.is_object and evidence.last and is_promising:
             return True
         doublings = min(evidence.misses + 2 * (not evidence.hits) + is_part, 4)
-        doublings += (not track.overlaps.nearness) + track.is_stationary
-        doublings += self._has_network and track.probability < EXISTENCE.end_probability
+        doublings += (not track.overlaps.nearness or track.probability > _SURE) + track.is_stationary
         return bool(history.active_s - evidence.viewed_at > SEARCH.interval_s * 2**doublings)
 
     def _around(self, track: Track) -> Region:

@@ -63,12 +63,15 @@ class NetworkScheduler:
     def _best_crop(self, time: float, targets: Sequence[_ViewTarget]) -> NetworkCrop | None:
         """The one whose gain most exceeds its price."""
         layout, price, sweep_gain = self._layout, self.budget.price, self._sweep_gain(time)
+        # A crop of a blob often holds too little of its object, which the whole frame then shows.
+        motion_gain = max((each.gain for each in targets if each.is_motion), default=0)
+        sweep_gain += self.budget.fullness**2 * motion_gain * min(time - self._swept_at, 1)
         total_gain = sum(each.gain for each in targets)
         if sweep_gain + total_gain < price * layout.least_cost:
             return None
         best, detail = [each.box for each in targets[: 2 * _MAX_CANDIDATES]], next(self._detail)
         candidates = [layout.full_frame, *(layout.around([box], detail) for box in best[:_MAX_CANDIDATES])]
-        candidates += [layout.around(group, min(_DETAILS)) for group in (best, best[:3]) if len(group) > 1]
+        candidates += [layout.around(group, 0.75) for group in (best, best[:3]) if len(group) > 1]
         best_profit, best_crop = 0.0, None
         for crop in candidates:
             profit = (sweep_gain if crop is layout.full_frame else 0) - price * layout.cost(crop)
@@ -93,7 +96,13 @@ class NetworkScheduler:
             drift = min(max(track.filter.deviations) / scale, 0.5)
             staleness = min((track.history.active_s - evidence.viewed_at) / (2 * EXISTENCE.novelty_s), 2)
             doubt = 4 * probability * (1 - probability) + probability * track.is_lost * (not track.is_hidden)
-            if not track.is_object and 0 < track.history.supporting_views < EXISTENCE.network_views:
+            if (
+                not track.is_object
+                and evidence.hits < 2
+                and track.probability > EXISTENCE.show_probability
+                and not evidence.misses
+                and not track.is_rigid
+            ):
                 staleness, doubt = 2, 1  # It is about to alert.
             elif not track.is_object and evidence.hits < 2 and not evidence.misses:
                 staleness, doubt = 1, 2 * math.sqrt(probability)

@@ -30,8 +30,11 @@ class _ScanTile:
 class TileScan:
     """Skips a tile whose background is unchanged since its last search, as the result would be too."""
 
-    def __init__(self, background: BackgroundModel, min_height: float, aspect: float, time: float) -> None:
+    def __init__(
+        self, background: BackgroundModel, min_height: float, aspect: float, time: float, period_s: float
+    ) -> None:
         self._background = background
+        self._period_s = period_s
         self._tiles = _make_tiles(background, min_height, aspect)
         self.unmasked_regions = [tile.region for tile in self._tiles]
         self._position = 0
@@ -43,7 +46,7 @@ class TileScan:
             return []
         tile = self._tiles[self._position % len(self._tiles)]
         self._position += 1
-        self._due_at = max(self._due_at, time - 1) + SEARCH.scan_period_s / len(self._tiles)
+        self._due_at = max(self._due_at, time - 1) + self._period_s / len(self._tiles)
         if time < tile.expires_at:
             changed = cv2.absdiff(self._background_of(tile), tile.background) > _CHANGE
             if np.count_nonzero(changed) < tile.min_changed_cells:

@@ -1,6 +1,5 @@
 """What one detector has said about one track."""
 
-import math
 from dataclasses import dataclass
 
 from sightd.pipeline.stream.params import EXISTENCE
@@ -19,11 +18,12 @@ class Evidence:
 
     views: float = 0
     total: float = 0
-    """The weight of the recent views, and their weighted strength."""
+    recent_hits: float = 0
+    """The weight of the recent views, their weighted strength, and the weight of the detections."""
     best: float = 0
+    second_best: float = 0
+    """Both fade as new views come."""
     last: float = 0
-    novel_hits: float = 0
-    """Detections, each counted by how much the pixels had changed since the view before."""
     hits: int = 0
     misses: int = 0
     """In a row."""
@@ -37,10 +37,6 @@ class Evidence:
         """Shrunk towards a miss while there are few views."""
         return self.total / (self.views + 0.5)
 
-    @property
-    def log_hits(self) -> float:
-        return math.log1p(min(self.novel_hits, EXISTENCE.memory_views))
-
     def add(self, strength: float, active_s: float, visibility: float = 1) -> None:
         """`visibility` is how well the detector could have seen the track, from 0 to 1."""
         novelty = min((active_s - self.viewed_at) / EXISTENCE.novelty_s, 1)
@@ -48,10 +44,10 @@ class Evidence:
         kept = 1 - weight / EXISTENCE.memory_views
         self.views = kept * self.views + weight
         self.total = kept * self.total + weight * strength
+        self.recent_hits = kept * self.recent_hits + weight * (strength > 0)
+        fading = kept**0.5
+        _, self.second_best, self.best = sorted((strength, fading * self.second_best, fading * self.best))
         self.last += visibility * (strength - self.last)
-        self.best = max(self.best, strength)
         self.viewed_at = active_s
-        if strength:
-            self.novel_hits += novelty
-            self.hits += 1
+        self.hits += strength > 0
         self.misses = 0 if strength else self.misses + 1

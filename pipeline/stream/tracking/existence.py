@@ -1,7 +1,7 @@
-"""The probability that a track's box is on an object of its class: a logistic regression on its history.
+"""How probable a track is, for each kind of class.
 
-`make tracker` fits the weights, which ship as `pretrained/tracker.json`. Every feature is bounded, so that a
-track of an hour stays within the range of the short clips that they were fitted on.
+For most kinds these are two logistic regressions on its features: whether its box is on an object now,
+and whether an alert for it would be right. `make tracker` fits the weights, which ship as `tracker.json`.
 """
 
 import json
@@ -12,68 +12,64 @@ from importlib.resources import files
 from operator import mul
 from typing import NamedTuple
 
-from sightd.pipeline.stream.geometry import area, centre, intersection, size
+from sightd.pipeline.stream.geometry import centre, size
 from sightd.pipeline.stream.params import EXISTENCE
 from sightd.pipeline.stream.tracking.evidence import CASCADE_FLOOR
+from sightd.pipeline.stream.tracking.features import Features, features_of
 from sightd.pipeline.stream.tracking.object_class import ObjectClass
 from sightd.pipeline.stream.tracking.track import Track
+from sightd.pipeline.stream.view import CameraView
 
 _EPSILON = 1e-5
 
-
-class Features(NamedTuple):
-    """`Evidence` and `History` describe most. Lengths are in sizes, and amounts are logarithmic."""
-
-    bias: float
-    network_mean: float
-    network_last: float
-    network_best: float
-    network_hits: float
-    network_misses: float
-    cascade_last: float
-    cascade_best: float
-    part_mean: float
-    part_last: float
-    part_best: float
-    part_hits: float
-    travel: float
-    """From where it began."""
-    speed: float
-    """Above that of a walk."""
-    activity: float
-    age: float
-    foreground: float
-    surroundings: float
-    mean_contrast: float
-    lost_foreground: float
-    """Since its silhouette was at its clearest: the box has been left behind."""
-    clutter: float
-    undetected: float
-    uncertainty: float
-    """Of its filter."""
-    nested: float
-    duplicate: float
-    smallness: float
-    """Its height's shortfall from a seventh of the frame's."""
-    outside: float
-    """The fraction of its box that is beyond the frame."""
+Weights = Mapping[str, Mapping[str, Mapping[str, float]]]
+"""By kind of class, then for `box` and for `start`, then by feature. One that is left out has no weight."""
 
 
-Weights = Mapping[str, Mapping[str, float]]
-"""By kind of class, then by feature. A feature that is left out has no weight."""
+class ExistenceModel(NamedTuple):
+    probabilities: Callable[[Track], tuple[float, float]]
+    """A track's `probability` and `start_probability`."""
+    start_threshold: float = EXISTENCE.person_start_probability
+    show_threshold: float = EXISTENCE.show_probability
+    min_hits: int = EXISTENCE.min_hits
 
 
-def fitted_probability(weights: Sequence[float], width: int, height: int, track: Track) -> float:
-    return sigmoid(sum(map(mul, weights, features_of(track, width, height))))
+def existence_model(object_class: ObjectClass, weights: Weights, view: CameraView) -> ExistenceModel:
+    kind, threshold = object_class.kind, object_class.main_model.threshold
+    if kind == "motion":
+        return ExistenceModel(_motion_probabilities, 0.5)
+    if kind == "static":
+        return ExistenceModel(partial(_static_probabilities, threshold), threshold, threshold)
+    box, start = (
+        [weights[kind][each].get(name, 0) for name in Features._fields] for each in ("box", "start")
+    )
+    fitted = partial(_fitted_probabilities, box, start, view)
+    if kind == "network":
+        return ExistenceModel(fitted, EXISTENCE.start_probability, min_hits=1)
+    return ExistenceModel(fitted, min_hits=2 if kind == "person_network" else EXISTENCE.min_hits)
 
 
-def static_probability(threshold: float, track: Track) -> float:
+@cache
+def shipped_weights() -> Weights:
+    weights: Weights = json.loads((files("sightd.models") / "pretrained" / "tracker.json").read_bytes())
+    return weights
+
+
+def _fitted_probabilities(
+    box: Sequence[float], start: Sequence[float], view: CameraView, track: Track
+) -> tuple[float, float]:
+    features = features_of(track, view)
+    return sigmoid(sum(map(mul, box, features))), sigmoid(sum(map(mul, start, features)))
+
+
+def _static_probabilities(threshold: float, track: Track) -> tuple[float, float]:
     """For a cascade of things that don't move by themselves: its own mean score."""
     evidence = max(track.history.cascade, track.history.part, key=lambda each: each.total)
-    return sigmoid(logit(threshold) + CASCADE_FLOOR + evidence.total / evidence.views)
+    probability = sigmoid(logit(threshold) + CASCADE_FLOOR + evidence.total / evidence.views)
+    return probability, probability
 
 
-def motion_probability(track: Track) -> float:
+def _motion_probabilities(track: Track) -> tuple[float, float]:
     """For the `motion` model, which is a definition: a silhouette whose blob and texture travel one way.
 
     Leaves and waves go back and forth, and light moves no texture.
@@ -84,61 +80,9 @@ def motion_probability(track: Track) -> float:
     travel = min(math.dist(centre(history.first_box), centre(track.box)) / scale, flow_travel)
     straightness = flow_travel / (history.flow_path + _EPSILON)
     required = EXISTENCE.motion_travel * (1 + math.log1p(history.clutter_s))
-    progress = min(travel * straightness**2 / required, 2) * min(max(4 * history.mean_contrast, 0), 1)
-    return sigmoid(3 * (progress - 1 - track.overlaps.nested - track.undetected_s))
-
-
-def existence_model(
-    object_class: ObjectClass, weights: Weights, width: int, height: int
-) -> Callable[[Track], float]:
-    """The probability of a track of this class."""
-    if object_class.kind == "motion":
-        return motion_probability
-    if object_class.kind == "static":
-        return partial(static_probability, object_class.main_model.threshold)
-    own = weights[object_class.kind]
-    return partial(fitted_probability, [own.get(name, 0) for name in Features._fields], width, height)
-
-
-@cache
-def shipped_weights() -> Weights:
-    weights: Weights = json.loads((files("sightd.models") / "pretrained" / "tracker.json").read_bytes())
-    return weights
-
-
-def features_of(track: Track, width: int, height: int) -> Features:
-    history, box = track.history, track.box
-    network, cascade, part = history.network, history.cascade, history.part
-    scale, age_s = size(box), track.time - history.created_at
-    return Features(
-        bias=1,
-        network_mean=network.mean,
-        network_last=network.last,
-        network_best=network.best,
-        network_hits=network.log_hits,
-        network_misses=_saturate(network.misses, 4),
-        cascade_last=cascade.last,
-        cascade_best=cascade.best,
-        part_mean=part.mean,
-        part_last=part.last,
-        part_best=part.best,
-        part_hits=part.log_hits,
-        travel=_saturate(math.dist(centre(history.first_box), centre(box)) / scale, 3),
-        speed=_saturate(history.speed - 1, 6),
-        activity=_saturate(history.active_s - EXISTENCE.still_activity * age_s, 3),
-        age=_saturate(age_s, 5),
-        foreground=history.foreground,
-        surroundings=history.surroundings,
-        mean_contrast=history.mean_contrast,
-        lost_foreground=max(history.best_contrast - history.foreground, 0),
-        clutter=_saturate(history.clutter_s, 10),
-        undetected=_saturate(track.undetected_s, 5),
-        uncertainty=min(max(track.filter.deviations) / scale, 1),
-        nested=track.overlaps.nested,
-        duplicate=track.overlaps.duplicate,
-        smallness=_saturate(height / (box[3] - box[1]) / 7 - 1, 2),
-        outside=1 - intersection(box, (0, 0, width, height)) / area(box),
-    )
+    progress = min(travel * straightness**2 / required, 2) * min(max(4 * history.motion.mean_contrast, 0), 1)
+    probability = sigmoid(3 * (progress - 1 - track.overlaps.nested - track.undetected_s))
+    return probability, probability
 
 
 def logit(score: float) -> float:
@@ -147,7 +91,3 @@ def logit(score: float) -> float:
 
 def sigmoid(value: float) -> float:
     return 1 / (1 + math.exp(-value))
-
-
-def _saturate(value: float, limit: float) -> float:
-    return math.log1p(0 if value < 0 else value if value < limit else limit)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from sightd.pipeline.stream.geometry import Box
 from sightd.pipeline.stream.tracking.evidence import Evidence
 from sightd.pipeline.stream.tracking.measurements import Source
+from sightd.pipeline.stream.tracking.motion_evidence import MotionEvidence
 
 
 @dataclass(slots=True)
@@ -19,10 +20,8 @@ class History:
     at_rest_since: float
     changed_at: float
     """When its pixels last changed."""
-    credible_at: float
-    """When its probability was last over the threshold at which an object ends."""
-    shown_at: float
-    """The same for the threshold at which its box is reported."""
+    missing_s: float = 0
+    """Since its box was last probable enough to report. Time at which it was only doubtful counts less."""
     active_s: float = 0
     """A clock that runs while its pixels change. A still object gives no new evidence, for or against."""
     detected_active_s: float = 0
@@ -32,11 +31,11 @@ class History:
     part: Evidence = field(default_factory=Evidence)
     network: Evidence = field(default_factory=Evidence)
     blob: Evidence = field(default_factory=Evidence)
+    motion: MotionEvidence = field(default_factory=MotionEvidence)
     votes: dict[str, float] = field(default_factory=dict)
     """The sum of the network's scores, by label."""
-
-    supporting_views: int = 0
-    """Views in a row after which it was probable enough to be an object."""
+    rival: float = 0
+    """A running mean of its measurements' `rival`."""
 
     has_moved: bool = False
     flow_x: float = 0
@@ -48,12 +47,9 @@ class History:
     residual: float = 0
     """Of the template's last match, over `max_residual`."""
 
-    foreground: float = 0
-    surroundings: float = 0
-    outline: float = 0
-    """These three are of its last `Silhouette`."""
-    mean_contrast: float = 0
-    best_contrast: float = 0
-    """A running mean of `foreground` less `surroundings`, and its highest value."""
+    is_initial: bool = False
+    """It was found before there was a background, and so may be part of that."""
+    recurrence: float = 0
+    """How many tracks that looked like it had come to nothing when it began."""
     clutter_s: float = 0
     """Of the place where it began, before its own motion could add to that."""

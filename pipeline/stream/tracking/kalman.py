@@ -24,6 +24,8 @@ OUTLIER_WIDENING = 4.0
 """On the error of a box of another pose, and of an edge that is cut."""
 _SCALE_RATE_ERROR = 0.6
 """Per second. A template with little texture matches as well at any scale."""
+_MAX_GROWTH = 0.4
+"""Per second. More is likelier a change of pose than an approach."""
 _MIN_SIDE = 2.0
 
 
@@ -67,9 +69,11 @@ class BoxFilter:
         """`trust` is the share of a large error that is the filter's fault, and not the measurement's."""
         self.box = _update_edges(self.state, self.covariance, box, deviations, is_cut, trust)
 
-    def update_velocity(self, rates: tuple[float, float, float], deviations: tuple[float, float]) -> None:
-        """Take a measurement of the velocity and the growth. `deviations` are in sizes per second."""
-        self.box = _update_rates(self.state, self.covariance, rates, deviations)
+    def update_velocity(
+        self, rates: tuple[float, float, float], deviations: tuple[float, float], trust: float
+    ) -> None:
+        """Measure the velocity and the growth. `deviations` are in sizes per second, and `trust` as above."""
+        self.box = _update_rates(self.state, self.covariance, rates, deviations, trust)
 
     def stop(self) -> None:
         self.state[VX:] = 0
@@ -106,6 +110,8 @@ def _predict(
     covariance[VX, VX] += (acceleration * scale) ** 2 * seconds
     covariance[VY, VY] += (acceleration * scale) ** 2 * seconds / 2  # Perspective shortens vertical motion.
     covariance[GROWTH, GROWTH] += growth**2 * seconds
+    # At a steady speed the time to contact falls by a second each second, so its inverse rises.
+    state[GROWTH] += min(state[GROWTH] ** 2, _MAX_GROWTH**2) * min(seconds, 1)
     offsets = -width / 2, -height / 2, width / 2, height / 2
     for edge in range(4):
         state[edge] += seconds * (state[VX + edge % 2] + offsets[edge] * state[GROWTH])
@@ -159,16 +165,22 @@ def _update_edges(
 
 @kernel
 def _update_rates(
-    state: Vector, covariance: Vector, rates: tuple[float, float, float], errors: tuple[float, float]
+    state: Vector,
+    covariance: Vector,
+    rates: tuple[float, float, float],
+    errors: tuple[float, float],
+    trust: float,
 ) -> Box:
     scale = math.sqrt((state[X2] - state[X1]) * (state[Y2] - state[Y1]))
     deviations = errors[0] * scale, errors[1] * scale, 4 * max(errors) + _SCALE_RATE_ERROR
     for rate in range(3):
         index, variance = VX + rate, deviations[rate] ** 2
         innovation = rates[rate] - state[index]
-        # A match that is far off is of something else, such as a passing object.
-        variance = max(variance, (innovation / _MAX_DEVIATIONS) ** 2 - covariance[index, index])
-        _update(state, covariance, index, innovation, variance)
+        # A match that is far off is a sudden turn, or is of something else, such as a passing object.
+        excess = max((innovation / _MAX_DEVIATIONS) ** 2 - covariance[index, index] - variance, 0)
+        own = trust * excess if index != GROWTH else 0.0
+        covariance[index, index] += own
+        _update(state, covariance, index, innovation, variance + excess - own)
     return _constrain(state)
 
 

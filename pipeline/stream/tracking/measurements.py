@@ -32,6 +32,8 @@ class Measurement(NamedTuple):
     """Of the detector's own box, for a part."""
     is_cropped: bool = False
     """An edge is cut by a crop, so that it may be a piece of a larger object."""
+    rival: float = 0
+    """The network's score for a box of another class, times the fraction of this box that lies in it."""
 
 
 class NetworkCrop(NamedTuple):

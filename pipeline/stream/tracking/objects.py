@@ -142,7 +142,7 @@ class TrackedObject:
     def _time_to_contact(self, view: CameraView) -> float | None:
         track, current = self.track, self.record.time_to_contact
         x1, y1, x2, y2 = track.box
-        if track.is_stationary or track.time - track.history.created_at < EXISTENCE.novelty_s:
+        if track.is_stationary or track.age_s < EXISTENCE.novelty_s:
             return None
         if min(x1, y1, view.width - x2, view.height - y2) < 1 and not track.history.cascade.last:
             return current  # A box that the border cuts grows as the object enters.

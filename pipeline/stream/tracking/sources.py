@@ -135,15 +135,19 @@ def _network_search(
                 box, strength, edge_errors(score), is_cut, {label: score}, 0, is_cropped
             )
             (own if is_own else rivals).append(measurement)
-    return Search("network", [each for each in suppress(own) if not _is_beaten(each, rivals)], crops=crops)
+    kept = (_against_rivals(each, rivals) for each in suppress(own))
+    return Search("network", list(filter(None, kept)), crops=crops)
 
 
-def _is_beaten(measurement: Measurement, rivals: Sequence[Measurement]) -> bool:
+def _against_rivals(measurement: Measurement, rivals: Sequence[Measurement]) -> Measurement | None:
     """Non-maximum suppression across classes: what is more likely a dog is not also a person."""
-    return any(
-        each.strength > measurement.strength and iou(each.box, measurement.box) > EXISTENCE.duplicate_iou
-        for each in rivals
-    )
+    box, rival = measurement.box, 0.0
+    for each in rivals:
+        if shared := intersection(box, each.box):
+            if each.strength > measurement.strength and iou(box, each.box) > EXISTENCE.duplicate_iou:
+                return None
+            rival = max(rival, max(each.votes.values()) * shared / area(box))
+    return measurement._replace(rival=rival)
 
 
 def _cut_edges(box: Box, crop: NetworkCrop) -> Edges:

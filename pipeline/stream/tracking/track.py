@@ -29,7 +29,8 @@ from sightd.pipeline.stream.tracking.template import Match, Template
 _MIN_CHANGE, _FULL_CHANGE = 0.04, 0.15
 """Fractions of a box that change between frames: more than noise, and as much as for a walker."""
 _WEAK_TRUST = 0.3
-_UNCUT = np.zeros(4, np.bool_)
+_TURN_REACH = 0.4
+"""Sizes beyond the prediction's error within which a lone track is matched, since it may have turned."""
 
 
 class Track:
@@ -39,6 +40,9 @@ class Track:
         self.id: int | None = None
         """Set when it becomes an object."""
         self.probability = 0.0
+        """That its box is on an object."""
+        self.start_probability = 0.0
+        """That an alert for it would be right."""
         self.overlaps = Overlaps()
         self.appearance: NDArray[np.float32] = np.zeros(0, np.float32)
         self.template = Template()
@@ -48,9 +52,7 @@ class Track:
 
     @classmethod
     def start(cls, box: Box, deviations: Vector, time: float, stamp: float, is_rigid: bool) -> "Track":
-        return cls(
-            BoxFilter(box, deviations), History(box, box, stamp, time, time, time, time, time, time), is_rigid
-        )
+        return cls(BoxFilter(box, deviations), History(box, box, stamp, time, time, time, time), is_rigid)
 
     @property
     def box(self) -> Box:
@@ -59,6 +61,10 @@ class Track:
     @property
     def is_object(self) -> bool:
         return self.id is not None
+
+    @property
+    def age_s(self) -> float:
+        return self.time - self.history.created_at
 
     @property
     def rest_s(self) -> float:
@@ -71,9 +77,19 @@ class Track:
         return was_found_still or self.rest_s >= REPORT.stationary_after_s
 
     @property
+    def is_parked(self) -> bool:
+        return self.is_rigid and self.is_stationary
+
+    @property
     def is_active(self) -> bool:
         """Its pixels have changed lately."""
         return self.time - self.history.changed_at < EXISTENCE.novelty_s
+
+    @property
+    def is_settling(self) -> bool:
+        """Its features may change with no search. An object's foreground does while the background learns."""
+        limit_s = EXISTENCE.max_missing_s if self.is_object else EXISTENCE.novelty_s
+        return self.time - self.history.changed_at < limit_s
 
     @property
     def is_lost(self) -> bool:
@@ -96,13 +112,12 @@ class Track:
     @property
     def has_own_foreground(self) -> bool:
         """The background must not learn its box. A ghost or a patch of light must be learned."""
-        return self.probability > EXISTENCE.show_probability and self.history.outline > 0.05
+        return self.probability > EXISTENCE.show_probability and self.history.motion.outline > 0.05
 
     @property
     def explains_motion(self) -> bool:
         """The foreground in its box is its own. That in a parked car's is something that passes it."""
-        is_credible = self.probability > EXISTENCE.show_probability and not self.is_lost
-        return is_credible and not (self.is_rigid and self.is_stationary)
+        return self.probability > EXISTENCE.show_probability and not (self.is_lost or self.is_parked)
 
     @property
     def undetected_s(self) -> float:
@@ -125,15 +140,7 @@ class Track:
         """Predict its box on a new frame, and correct that with the optical flow."""
         history, previous = self.history, self.box
         seconds, self.time = min(time - self.time, EXISTENCE.max_missing_s), time
-        change = self.template.changed_fraction(background, previous)
-        if self.is_lost and not self.is_hidden:
-            change = _FULL_CHANGE  # It differs from when it was last found.
-        if change > _MIN_CHANGE:
-            history.changed_at = time
-        least = (
-            0.4 if self.is_active and history.changed_at > history.created_at else EXISTENCE.still_activity
-        )
-        history.active_s += seconds * min(max(change / _FULL_CHANGE, least), 1)
+        self._advance_clocks(seconds, self.template.changed_fraction(background, previous))
         if self.is_stationary and not self.is_active:
             self.filter.stop()
             return
@@ -142,7 +149,10 @@ class Track:
         freedom = 1 - self.crowding
         flexibility = min(0.25 + self.undetected_s / EXISTENCE.novelty_s * freedom, 1.5) / (1 + freedom)
         self.filter.predict(seconds, (1 + freedom) / (1 + stiffness_s), flexibility)
-        match = self.template.match(background, self.box, previous, 2 * max(self.filter.deviations))
+        if self.is_object and self.is_lost and self.probability < EXISTENCE.end_probability:
+            return  # It is behind something, where its template could only match by chance.
+        radius = 2 * max(self.filter.deviations) + _TURN_REACH * size(self.box) * (1 - self.overlaps.nearness)
+        match = self.template.match(background, self.box, previous, radius)
         history.residual = match.residual / FILTER.max_residual
         rate = 0.0
         if not self.is_lost:
@@ -175,6 +185,8 @@ class Track:
         evidence.height = measurement.height
         for label, score in measurement.votes.items():
             history.votes[label] = history.votes.get(label, 0) + score
+        if source == "network":
+            history.rival += (measurement.rival - history.rival) / min(evidence.hits, EXISTENCE.memory_views)
         if len(self.appearance):
             rate = max(min(self.undetected_s, 1), 1 / min(evidence.hits, 10)) * (1 - self.overlaps.covered)
             appearance = self.appearance + np.float32(rate) * (appearance - self.appearance)
@@ -184,31 +196,20 @@ class Track:
         self.template.learn(background, self.box)
         self._update_rest()
 
-    def add_silhouette(self, background: BackgroundModel) -> None:
-        """Measure the foreground in its box. That also corrects a lone track which no detector sees well."""
-        history, now = self.history, background.silhouette(self.box)
-        history.foreground = now.inside * min(max(1 + 2 * now.outline, 0), 1)  # A ghost doesn't count.
-        history.surroundings, history.outline = now.around, now.outline
-        rate = 1 if history.created_at == self.time else 0.25
-        history.mean_contrast += rate * (history.foreground - now.around - history.mean_contrast)
-        history.best_contrast = max(history.best_contrast, history.mean_contrast)
-        if not self.is_rigid and not self.overlaps.nearness:
-            self._extend_to_border(background)
-        if history.created_at == self.time:
-            history.first_box = history.rest_box = self.box
-        is_alone = (
-            self.probability > EXISTENCE.end_probability and max(self.crowding, self.overlaps.covered) < 0.2
-        )
-        is_moving = now.moving > _MIN_CHANGE and not (self.is_rigid and self.is_stationary)
-        is_weak = history.detected_by in ("cascade", "part") and history.cascade.last < -CASCADE_FLOOR - 1
-        if is_alone and is_moving and (is_weak or self.undetected_s > EXISTENCE.max_gap_s):
-            extent = np.array(background.moving_extent(self.box))
-            # The better the detectors see it, the less the foreground counts: it includes shadows.
-            detectability = -history.cascade.mean / CASCADE_FLOOR - history.network.mean / NETWORK_FLOOR
-            deviation = (
-                FILTER.silhouette * (0.4 + 0.6 * detectability) * size(self.box) / math.sqrt(4 * now.moving)
-            )
-            self.filter.update(extent, np.full(4, deviation), _UNCUT, _WEAK_TRUST)
+    def add_motion(self, background: BackgroundModel) -> None:
+        """Measure the change and the foreground in its box."""
+        history = self.history
+        history.motion.add_change(*background.change(self.box), self.age_s, self.overlaps.covered)
+        # What has not changed since the background was reset is part of it, whatever it is.
+        if background.is_settled and history.changed_at >= background.reset_at:
+            silhouette = background.silhouette(self.box)
+            history.motion.add_silhouette(silhouette, self.age_s)
+            if not self.is_rigid and not self.overlaps.nearness:
+                self._extend_to_border(background)
+            if not self.age_s:
+                history.first_box = history.rest_box = self.box
+            if silhouette.moving > _MIN_CHANGE and not self.is_parked:
+                self._correct_by_foreground(background, silhouette.moving)
 
     def resume(self, time: float, background: BackgroundModel) -> None:
         """Go on at a frame with a new background, to which nothing that was learned can be matched."""
@@ -229,6 +230,40 @@ class Track:
         self.filter.move_to(box)
         history.part.height *= y_factor
 
+    def _advance_clocks(self, seconds: float, change: float) -> None:
+        """`change` is the fraction of its template that differs from the last frame."""
+        history = self.history
+        if self.probability >= EXISTENCE.show_probability or self.is_hidden:
+            history.missing_s = 0
+        elif self.probability < EXISTENCE.end_probability:
+            history.missing_s += seconds
+        else:
+            history.missing_s += seconds * EXISTENCE.max_missing_s / EXISTENCE.max_undetected_s
+        if self.is_lost and not self.is_hidden:
+            change = _FULL_CHANGE  # It differs from when it was last found.
+        if change > _MIN_CHANGE:
+            history.changed_at = self.time
+        is_changing = self.is_active and history.changed_at > history.created_at
+        least = 0.4 if is_changing else EXISTENCE.still_activity
+        history.active_s += seconds * min(max(change / _FULL_CHANGE, least), 1)
+
+    def _correct_by_foreground(self, background: BackgroundModel, moving: float) -> None:
+        """If it is alone, and no detector sees it well."""
+        history = self.history
+        if self.probability < EXISTENCE.end_probability or max(self.crowding, self.overlaps.covered) > 0.2:
+            return
+        is_weak = history.detected_by in ("cascade", "part") and history.cascade.last < -CASCADE_FLOOR - 1
+        if is_weak or self.undetected_s > EXISTENCE.max_gap_s:
+            # The better it has been detected lately, the less the foreground counts: that includes shadows.
+            detectability = -history.cascade.mean / CASCADE_FLOOR - history.network.mean / NETWORK_FLOOR
+            if self.is_object and not self.is_rigid:  # A person may have sat or lain down.
+                detectability /= 1 + self.undetected_s / EXISTENCE.novelty_s
+            error = FILTER.silhouette * (0.4 + 0.6 * detectability) / math.sqrt(4 * moving)
+            extent, (rows, columns) = np.array(background.moving_extent(self.box)), background.shape
+            is_cut = np.abs(extent - (0, 0, columns, rows)) <= background.cell
+            trust = min(_WEAK_TRUST + self.undetected_s / 2, 1)
+            self.filter.update(extent, np.full(4, error * size(self.box)), is_cut, trust)
+
     def _extend_to_border(self, background: BackgroundModel) -> None:
         """If its foreground goes on down to the frame's border, its feet are not in view."""
         (x1, y1, x2, y2), bottom = self.box, background.shape[0]
@@ -244,11 +279,13 @@ class Track:
         x_error, y_error = (
             error / seconds * (1 + 1 / max(each, 0.02)) for each in (match.x_sharpness, match.y_sharpness)
         )
-        self.filter.update_velocity((dx / seconds, dy / seconds, growth / seconds), (x_error, y_error))
+        trust = 0 if self.is_parked else (1 - self.overlaps.nearness) * (1 - history.residual)
+        self.filter.update_velocity((dx / seconds, dy / seconds, growth / seconds), (x_error, y_error), trust)
         history.flow_x += dx / scale
         history.flow_y += dy / scale
         history.flow_path += math.hypot(dx, dy) / scale
-        history.speed += seconds / (seconds + 1) * (math.hypot(*self.filter.velocity) / scale - history.speed)
+        rate = min(seconds / min(self.age_s, 1), 1)
+        history.speed += rate * (math.hypot(*self.filter.velocity) / scale - history.speed)
 
     def _update_rest(self) -> None:
         history = self.history

@@ -5,34 +5,24 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from sightd.pipeline.stream.geometry import (
-    area,
-    clipped,
-    intersection,
-)
+from sightd.pipeline.stream.geometry import area, clipped, intersection
 from sightd.pipeline.stream.params import EXISTENCE, SEARCH
 from sightd.pipeline.stream.tracking.association import associate
-from sightd.pipeline.stream.tracking.evidence import CASCADE_FLOOR
-from sightd.pipeline.stream.tracking.existence import (
-    Features,
-    Weights,
-    existence_model,
-    features_of,
-)
+from sightd.pipeline.stream.tracking.existence import Weights, existence_model
+from sightd.pipeline.stream.tracking.features import Features, features_of
 from sightd.pipeline.stream.tracking.identity import same_object
 from sightd.pipeline.stream.tracking.kalman import OUTLIER_WIDENING
 from sightd.pipeline.stream.tracking.measurements import Measurement, Search, in_pixels
 from sightd.pipeline.stream.tracking.object_class import ObjectClass
 from sightd.pipeline.stream.tracking.overlaps import overlaps_of
+from sightd.pipeline.stream.tracking.recurrence import RejectedTracks
 from sightd.pipeline.stream.tracking.track import Track
 from sightd.pipeline.stream.types import SearchPlan
 from sightd.pipeline.stream.view import CameraView
 
 MAX_TRACKS = 256
-_START_PROBABILITIES = {
-    "cascade": EXISTENCE.cascade_start_probability,
-    "person_network": EXISTENCE.person_start_probability,
-}
+_MIN_INSIDE = 0.25
+"""With less of its box in the frame, an object has left."""
 
 
 class Tracker:
@@ -50,39 +40,43 @@ class Tracker:
         self.kind = object_class.kind
         self._view = view
         self._ids = ids
-        self._searched: set[Track] = set()
         self._refreshed_at = -math.inf
+        self._rejected = RejectedTracks()
         self._is_rigid = not object_class.is_pedestrian
-        self._start_probability = _START_PROBABILITIES.get(self.kind, EXISTENCE.start_probability)
-        self._probability = existence_model(object_class, weights, view.width, view.height)
+        self._existence = existence_model(object_class, weights, view)
 
     def update(self, plan: SearchPlan, searches: Iterable[Search]) -> list[Track]:
         """Take a frame's searches. Returns the tracks that they started and that were too weak to keep."""
-        for search in searches:
-            self._measure(plan, search)
-        if plan.time - self._refreshed_at > 2 * SEARCH.interval_s:
+        viewed = {track for search in searches for track in self._measure(plan, search)}
+        is_refresh_due = plan.time - self._refreshed_at > 2 * SEARCH.interval_s
+        if is_refresh_due:
             self._refreshed_at = plan.time
-            # An object's foreground goes on changing after its pixels stop, as the background learns.
-            self._searched.update(
-                each
-                for each in self.tracks
-                if each.is_active
-                or (each.is_object and plan.time - each.history.changed_at < EXISTENCE.max_missing_s)
-            )
-        changed = [track for track in self.tracks if track in self._searched]
-        self._searched.clear()
+        changed = [each for each in self.tracks if each in viewed or (is_refresh_due and each.is_settling)]
+        if not (changed or is_refresh_due):
+            return []
         self._update_probabilities(changed)
         for track in list(self.tracks):
             if not track.is_object and self._is_due_to_start(track, plan):
                 self._start_object(track)
         rejected = [track for track in self.tracks if self._has_ended(track)]
-        if rejected:
-            self.tracks[:] = [track for track in self.tracks if track not in rejected]
+        for track in rejected:
+            self.tracks.remove(track)
+            if not (track.is_object and track.history.has_moved) and not track.overlaps.covered:
+                self._rejected.add(track)
         return [track for track in rejected if track.history.created_at == plan.time]
 
     def features(self) -> list[Features]:
         """Of each track, for fitting."""
-        return [features_of(track, self._view.width, self._view.height) for track in self.tracks]
+        return [features_of(track, self._view) for track in self.tracks]
+
+    def has_enough_hits(self, track: Track) -> bool:
+        history = track.history
+        sources = (
+            [history.network]
+            if self.object_class.uses_network
+            else [history.cascade, history.part, history.blob]
+        )
+        return sum(each.hits for each in sources) >= self._existence.min_hits and track.age_s > 0
 
     def label_of(self, track: Track, current: str | None = None) -> str:
         """The label with most votes among those that the user asked for. The current one counts 1.5 times."""
@@ -93,23 +87,18 @@ class Tracker:
 
     def show_probability(self, label: str) -> float:
         """The least with which an object's box is reported."""
-        return self._threshold(label, EXISTENCE.show_probability)
+        return self._view.settings.threshold_for(label) or self._existence.show_threshold
 
-    def _threshold(self, label: str, default: float) -> float:
-        own = self._view.settings.threshold_for(label)
-        return own or (self.object_class.main_model.threshold if self.kind == "static" else default)
-
-    def _measure(self, plan: SearchPlan, search: Search) -> None:
+    def _measure(self, plan: SearchPlan, search: Search) -> list[Track]:
+        """Returns the tracks that the search found, or should have."""
         view, known = self._view, list(self.tracks)
-        detected = self._add_hits(plan, search) if search.measurements else []
+        viewed = self._add_hits(plan, search) if search.measurements else []
         for track in known:
-            box = (
-                None if track in detected or track.is_hidden else clipped(track.box, view.width, view.height)
-            )
+            box = None if track in viewed or track.is_hidden else clipped(track.box, view.width, view.height)
             if box and (visibility := search.visibility(box, track.window(search.source))):
                 track.evidence(search.source).add(0, track.history.active_s, visibility)
-                self._searched.add(track)
-        self._searched.update(detected)
+                viewed.append(track)
+        return viewed
 
     def _add_hits(self, plan: SearchPlan, search: Search) -> list[Track]:
         """Each measurement continues a track or starts one. Returns those tracks."""
@@ -128,10 +117,13 @@ class Tracker:
                     measurement.box, errors, plan.time, plan.stamp, self._is_rigid
                 )
                 track.history.clutter_s = view.clutter.seconds_at(track.box)
+                track.history.is_initial = plan.time - view.background.reset_at < EXISTENCE.novelty_s
                 self.tracks.append(track)
             else:
                 continue
             track.add_hit(search.source, measurement, appearances[row], view.background)
+            if track.history.created_at == plan.time:
+                track.history.recurrence = self._rejected.similar_to(track)
         return list(matches.values())
 
     def _is_piece(self, measurement: Measurement) -> bool:
@@ -142,7 +134,6 @@ class Tracker:
         )
 
     def _update_probabilities(self, changed: Sequence[Track]) -> None:
-        background = self._view.background
         if changed:
             least = EXISTENCE.end_probability
             rows = [
@@ -152,40 +143,28 @@ class Tracker:
             for track, overlaps in zip(self.tracks, overlaps_of(rows), strict=True):
                 track.overlaps = overlaps
         for track in changed:
-            # What has not changed since the background was reset is part of it, whatever it is.
-            if background.is_settled and track.history.changed_at >= background.reset_at:
-                track.add_silhouette(background)
-            track.probability = self._probability(track) if self._is_possible(track) else 0
-        for track in self.tracks:
-            if track.probability >= EXISTENCE.end_probability or track.is_hidden:
-                track.history.credible_at = track.time
-            if track.probability >= EXISTENCE.show_probability or track.is_hidden:
-                track.history.shown_at = track.time
+            track.add_motion(self._view.background)
+            is_in_frame = self._view.inside_fraction(track.box) > _MIN_INSIDE
+            track.probability, track.start_probability = (
+                self._existence.probabilities(track) if is_in_frame else (0, 0)
+            )
         # An object stays ahead of a duplicate that is only slightly better.
         self.tracks.sort(key=lambda track: -track.probability - track.is_object / 4)
 
     def _is_due_to_start(self, track: Track, plan: SearchPlan) -> bool:
-        history, labels = track.history, self.object_class.labels
-        if track.probability < self._threshold(self.label_of(track), self._start_probability):
-            history.supporting_views = 0
+        """A user's threshold is a least score. If it is low, it also lowers that for starting."""
+        history, labels, existence = track.history, self.object_class.labels, self._existence
+        least = self.show_probability(self.label_of(track))
+        start = existence.start_threshold * min(least / existence.show_threshold, 1)
+        if track.probability < least or track.start_probability < start:
             return False
-        source = history.network if self.object_class.uses_network else track.evidence(history.detected_by)
-        history.supporting_views += source.viewed_at == history.active_s
         wanted_votes = sum(history.votes.get(label, 0) for label in labels)
         return (
-            history.supporting_views >= self._required_views(track)
-            and track.time > history.created_at
+            self.has_enough_hits(track)
             and wanted_votes >= EXISTENCE.min_vote_fraction * sum(history.votes.values())
             and (history.has_moved or not plan.damaged)
             and not self._view.is_marked(plan.luma, track.box, labels)
         )
-
-    def _required_views(self, track: Track) -> int:
-        """One view's score may be a chance peak, which matters most for a person or a duplicate."""
-        if not self.object_class.uses_network:
-            return EXISTENCE.cascade_views
-        is_costly = self.kind == "person_network" or track.overlaps.nearness == 1
-        return EXISTENCE.network_views if is_costly else 1
 
     def _start_object(self, track: Track) -> None:
         """Unless it continues an object, whose place it then takes, or duplicates one."""
@@ -196,27 +175,14 @@ class Tracker:
             track.id = other.id
             self.tracks.remove(other)
 
-    def _is_possible(self, track: Track) -> bool:
-        """Not if it has left the frame, or if a person's box holds only background and no sure detection.
-
-        A parked car becomes background, so that says nothing of other classes.
-        """
-        history = track.history
-        is_sure = max(history.cascade.last, history.part.last) > -CASCADE_FLOOR or history.network.last > 1
-        is_empty = history.foreground < history.best_contrast / 8 and not is_sure
-        return self._is_in_frame(track) and not (is_empty and self.kind in ("cascade", "person_network"))
-
-    def _is_in_frame(self, track: Track) -> bool:
-        return intersection(track.box, (0, 0, self._view.width, self._view.height)) > area(track.box) / 4
-
     def _has_ended(self, track: Track) -> bool:
-        missing_s = track.time - track.history.credible_at
-        if not self._is_in_frame(track):
-            return not track.is_object or track.time - track.history.detected_at > EXISTENCE.max_missing_s / 3
+        history = track.history
+        if self._view.inside_fraction(track.box) <= _MIN_INSIDE:
+            return not track.is_object or track.time - history.detected_at > EXISTENCE.max_missing_s / 3
         if track.is_object:
-            # A track that was left on a post can stay just credible for ever.
-            doubtful_s = max(track.undetected_s, track.time - track.history.shown_at)
-            return missing_s > EXISTENCE.max_missing_s or doubtful_s > EXISTENCE.max_undetected_s
-        least = min(EXISTENCE.min_probability, self._threshold(self.label_of(track), 1) / 2)
+            return (
+                history.missing_s > EXISTENCE.max_missing_s or track.undetected_s > EXISTENCE.max_undetected_s
+            )
+        least = min(EXISTENCE.min_probability, self.show_probability(self.label_of(track)) / 2)
         limit_s = EXISTENCE.max_missing_s / (1 if track.probability > EXISTENCE.end_probability else 3)
         return track.probability < least or track.undetected_s > limit_s

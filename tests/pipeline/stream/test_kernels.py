@@ -106,7 +106,7 @@ def test_an_object_has_its_outline_in_the_frame_and_a_ghost_in_the_background():
     mask[10:30, 15:25] = 1
     figure, empty, box = 200 - 150 * mask, np.full_like(mask, 200), (26.0, 20.0, 53.0, 59.0)
     present, ghost = (
-        Silhouette(*describe(mask, mask, image, background.astype(np.float32), 2, box))
+        Silhouette(*describe(mask, mask, image, background.astype(np.float32), 2, box), occlusion=0)
         for image, background in ((figure, empty), (empty, figure))
     )
     assert (present.inside, present.around, present.moving) == pytest.approx((10 / 14, 0, 10 / 14))

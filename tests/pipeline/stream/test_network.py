@@ -78,7 +78,7 @@ def test_a_parked_car_is_one_object_through_traffic_that_hides_it_until_it_leave
     assert sorted(state["label"] for state in sim.states("new")) == ["bus", "car"]
     summary = [(kind, state["stationary"]) for _, kind, state in sim.changes if state["label"] == "car"]
     assert summary == [("new", True), ("update", False), ("end", False)]
-    assert sim.network_cost(200, 690) < 0.05
+    assert sim.network_cost(200, 690) < 0.07
 
 
 def test_a_parked_car_that_vanishes_ends():

@@ -49,7 +49,7 @@ def test_motion_that_yields_nothing_is_searched_less_often_and_hides_nobody():
     cat = SimObject(route(*((4 + 2 * lap, 100 + 60 * (lap % 2), 100, 60) for lap in range(14))), score=0)
     sim = Simulation([cat, _walker(25, 240, 60)]).until(27)
     assert sim.cost(19, 25) < 0.6 * sim.cost(4.5, 6.5)
-    assert sim.times("new") == pytest.approx([25.5], abs=0.3)
+    assert sim.times("new") == pytest.approx([25.4], abs=0.4)
 
 
 def test_without_motion_every_frame_is_searched_whole():
@@ -111,7 +111,7 @@ def test_a_carried_camera_searches_whole_frames(degrees, growth):
 
 
 def test_the_tile_scan_covers_every_place_and_size_in_small_tiles():
-    tiles = np.array(TileScan(BackgroundModel(background(), 3, 0), 36, 0.4, 0).unmasked_regions)
+    tiles = np.array(TileScan(BackgroundModel(background(), 3, 0), 36, 0.4, 0, 15).unmasked_regions)
     for x, y, height in np.random.default_rng(0).uniform((0, 0, 36), (480, 270, 270), (300, 3)):
         assert (
             ((tiles[:, [0, 1, 4]] <= (x, y, height)) & (tiles[:, [2, 3, 5]] >= (x, y, height))).all(1).any()

@@ -33,7 +33,7 @@ check-container: $(READY)
 	$(BIN)/pytest tests/deploy/check_container.py
 
 check-wheel: $(READY)
-	UV=$(abspath $(UV)) $(BIN)/pytest tests/end_to_end/check_wheel.py
+	UV=$(abspath $(UV)) $(BIN)/pytest -n 2 --dist loadgroup tests/end_to_end/check_wheel.py
 
 # These aren't tests. All but `soak` need the public data sets, in SHARED.
 accuracy: $(READY)

@@ -10,6 +10,7 @@ import zlib
 import cv2
 import numpy as np
 
+from recipes.tracker_samples import INDOOR_VISITS
 from sightd.pipeline.video import read_video
 from tests.benchmarks.harness import execute, spread, table
 from tests.daemon.sinks.alerts.scenarios import (
@@ -22,8 +23,6 @@ from tests.daemon.sinks.alerts.scenarios import (
 from tests.support.receivers import HttpReceiver, SmtpReceiver
 from tests.support.servers import DaemonProcess, RtspServer
 
-VISITS = [(61, 195), (228, 443), (506, 695), (745, 866), (925, 1195), (1237, 1358)]
-"""First and last frames, model-labelled."""
 FPS = 10
 BEFORE_S = 5
 LEAD_IN_S = 5
@@ -91,7 +90,7 @@ def six_visits(bench):
         image = snapshot_of(payload)
         differences = np.abs(np.array(thumbnails) - thumbnail(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)))
         shown = int(differences.mean(axis=(1, 2)).argmin())
-        first, last = VISITS[min(len(rows), len(VISITS) - 1)]
+        first, last = INDOOR_VISITS[min(len(rows), len(INDOOR_VISITS) - 1)]
         has_image = first <= shown <= last and is_outlined(image, payload["object"]["box"])
 
         clip = folder / f"visit-{len(rows) + 1}.mp4"

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import numpy as np
 
+from recipes.tracker_samples import INDOOR_VISITS
 from sightd.daemon.events.counts import read_counts
 from sightd.daemon.events.coverage import Interval, save_intervals
 from sightd.daemon.events.heat import COLUMNS, HOUR_S, ROWS, add_heat, read_heat
@@ -20,8 +21,6 @@ ZONES = ("entrance", "aisle", "till", "window")
 OPEN_HOURS = range(8, 20)
 VISITS_PER_QUARTER = 42
 """Of each zone, which makes about 2,000 a day."""
-INDOOR_FRAMES = [(61, 195), (228, 443), (506, 695), (745, 866), (925, 1195), (1237, 1358)]
-"""Of each visit, model-labelled."""
 INDOOR_FPS = 10
 
 
@@ -94,7 +93,7 @@ def measure_indoor_clip(bench):
                 [PendingEvent(event | header("room", moment) | {"end_time": event["end_time"] and moment})]
             )
     found = [row["longest_dwell"] for row in read_zones(folder) if row["visits"]]
-    labelled = [(last - first + 1) / INDOOR_FPS for first, last in INDOOR_FRAMES]
+    labelled = [(last - first + 1) / INDOOR_FPS for first, last in INDOOR_VISITS]
     rows = [
         [name, len(dwells), ", ".join(map(str, dwells))]
         for name, dwells in (("Labelled", labelled), ("Found", found))

@@ -22,6 +22,7 @@ from tests.support.servers import DEMO_CLIP, ROOT, free_port, need
 PACKAGES = ["daemon", "deploy", "models", "pipeline"]
 
 pytestmark = pytest.mark.timeout(600)
+uses_wheel = pytest.mark.xdist_group("wheel")  # One process builds and installs it, beside the test of pip.
 
 
 def run(*command, cwd=ROOT, **env):
@@ -71,6 +72,7 @@ def machine(wheel):
         yield Machine(Path(folder), wheel)
 
 
+@uses_wheel
 def test_it_holds_every_file_of_the_packages_and_nothing_else(wheel):
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
@@ -78,6 +80,7 @@ def test_it_holds_every_file_of_the_packages_and_nothing_else(wheel):
     assert held == {f"sightd/{name}" for name in sources}
 
 
+@uses_wheel
 def test_the_commands_of_the_unit_start_reload_and_stop_it(machine, start_process, subscribe, cleanup):
     metrics, events, replay = (f"127.0.0.1:{free_port()}" for _ in range(3))
     shutil.copy(DEMO_CLIP, machine.root / "etc")
@@ -107,11 +110,13 @@ def test_the_commands_of_the_unit_start_reload_and_stop_it(machine, start_proces
     assert {path.owner() for path in (machine.root / "state").rglob("*")} == {"nobody"}
 
 
+@uses_wheel
 def test_the_demo_runs_outside_the_checkout(machine):
     assert re.search(r" new +person ", run(*machine.as_nobody, machine.sightd, "demo"))
     assert list((machine.root / "tmp").glob("*.jpg"))
 
 
+@uses_wheel
 def test_the_demo_with_the_page_runs_outside_the_checkout(machine, start_process):
     assert_demo_shows_alert_and_clip(start_process(*machine.as_nobody, machine.sightd, "demo", "--web"))
 

@@ -21,6 +21,7 @@ def test_a_step_agrees_with_the_matrix_equations():
     rates = np.square([FILTER.acceleration * size, FILTER.acceleration * size / 2**0.5, FILTER.growth])
     covariance = transition @ (covariance + seconds * np.diag([0, 0, 0, 0, *rates])) @ transition.T
     covariance += seconds * np.diag([(FILTER.deformation * size) ** 2] * 4 + [0] * 3)
+    state[6] += seconds * state[6] ** 2
     state = transition @ state
     measured = state[:4] + np.array([2, -1, 3, 1])
     gain = covariance[:, :4] @ np.linalg.inv(covariance[:4, :4] + 16 * np.eye(4))
@@ -29,6 +30,14 @@ def test_a_step_agrees_with_the_matrix_equations():
     box_filter.update(measured, np.full(4, 4.0), UNCUT, 1.0)
     assert box_filter.state == pytest.approx(state + gain @ (measured - state[:4]))
     assert box_filter.covariance == pytest.approx(covariance - gain @ covariance[:4])
+
+
+@pytest.mark.parametrize(("trust", "low", "high"), [(0, 0, 30), (1, 280, 300)])
+def test_a_sudden_change_of_velocity_is_followed_as_far_as_it_is_trusted(trust, low, high):
+    box_filter = BoxFilter(BOX, 3)
+    box_filter.update_velocity((0.0, 0.0, 0.0), (0.1, 0.1), 0.0)
+    box_filter.update_velocity((300.0, 0.0, 0.0), (0.1, 0.1), float(trust))
+    assert low < box_filter.velocity[0] < high
 
 
 @pytest.mark.parametrize(("bottom", "moves"), [(120, False), (160, True)])

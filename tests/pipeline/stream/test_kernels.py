@@ -16,7 +16,13 @@ from sightd.pipeline.stream.motion.kernels.subtraction import (
     median_filter,
     subtract,
 )
-from sightd.pipeline.stream.motion.silhouette import Silhouette, bounding_box, describe
+from sightd.pipeline.stream.motion.silhouette import (
+    Silhouette,
+    bounding_box,
+    changed_fractions,
+    describe,
+    occlusion,
+)
 from tests.references import motion as reference
 
 
@@ -99,6 +105,22 @@ def test_boxes_are_read_and_filled_also_past_the_border():
     assert np.array_equal(appearances(7 * mask, 2 * boxes, 2), np.full((5, APPEARANCE_LENGTH), 7))
     fill_boxes(mask, 2 * boxes, 2, np.uint8(0))
     assert np.array_equal(mask == 0, np.any([reference.cells(mask, box) for box in boxes], axis=0))
+
+
+def test_an_object_hides_the_backgrounds_texture_and_a_shadow_does_not():
+    ground, coat = np.random.default_rng(0).integers(80, 200, (2, 40, 40), np.uint8)
+    mean, box = ground.astype(np.float32), (10.0, 10.0, 50.0, 70.0)
+    assert occlusion(ground // 2, mean, 2, box) < 0.05
+    assert occlusion(coat, mean, 2, box) > 0.85
+    assert occlusion(coat, mean, 2, (100.0, 100.0, 120.0, 120.0)) == pytest.approx(0)
+
+
+def test_change_is_measured_inside_a_box_and_around_it():
+    earlier, box = np.full((40, 40), 100, np.uint8), (20.0, 20.0, 39.0, 59.0)
+    image = earlier + np.uint8(5)
+    image[10:20, 10:20] = 20
+    assert changed_fractions(image, earlier, 2, box) == (0.5, 0)
+    assert changed_fractions(earlier + np.uint8(30), earlier, 2, box) == (1, 1)
 
 
 def test_an_object_has_its_outline_in_the_frame_and_a_ghost_in_the_background():

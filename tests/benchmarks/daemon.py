@@ -316,18 +316,19 @@ def config_of(urls, settings):
 
 def still_clip(bench, size, rate, kbits=None):
     """Two seconds of the empty scene of PETS, with sensor noise and a keyframe each second."""
-    path = bench.cache / "still-{}x{}{}.mp4".format(*size, f"-{kbits}k" if kbits else "")
+    path = bench.cache / "still-{}x{}{}.mp4".format(*size, f"-steady-{kbits}k" if kbits else "")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         frames = [each.colour() for each in islice(read_video(pets_of(bench)), 0, 400, 20)]
         background, random = cv2.resize(np.median(frames, 0), size), np.random.default_rng(0)
         noisy = (background + random.normal(0, 2, (*size[::-1], 1)) for _ in range(2 * rate))
         images = [each.clip(0, 255).astype(np.uint8) for each in noisy]
-        options = CAMERA_ENCODING
+        options, lead_in = CAMERA_ENCODING, []
         if kbits:
             limits = f"bitrate={kbits}:vbv-maxrate={kbits}:vbv-bufsize={kbits}"
             options = {"preset": "veryfast", "tune": "zerolatency", "x264-params": limits}
-        write_clip(path, images, gop=rate, options=options, rate=rate)
+            lead_in = images * 2  # rate control starts with a coarse keyframe, which a loop would repeat
+        write_clip(path, lead_in + images, gop=rate, lose=range(len(lead_in)), options=options, rate=rate)
     return path
 
 

@@ -82,7 +82,8 @@ def _motion_probabilities(track: Track) -> tuple[float, float]:
     required = EXISTENCE.motion_travel * (1 + math.log1p(history.clutter_s))
     progress = min(travel * straightness**2 / required, 2) * min(max(4 * history.motion.mean_contrast, 0), 1)
     probability = sigmoid(3 * (progress - 1 - track.overlaps.nested - track.undetected_s))
-    return probability, probability
+    # It must last for some frames, since a leaf may travel as far once.
+    return probability, min(probability, (probability + 3 * track.start_probability) / 4)
 
 
 def logit(score: float) -> float:

@@ -89,7 +89,7 @@ def features_of(track: Track, view: CameraView) -> Features:
         part_hits=math.log1p(part.recent_hits),
         speed=_saturate(history.speed - 1, 6),
         activity=presence * _saturate(history.active_s - EXISTENCE.still_activity * age_s, 3),
-        age=_saturate(age_s - history.has_moved * track.rest_s - 2, 20),
+        age=_saturate(age_s - history.paused_s - 2, 20),
         initial=history.is_initial,
         foreground=motion.foreground,
         surroundings=motion.surroundings,

@@ -20,7 +20,7 @@ _MAX_UPSCALING = 3
 _FRUITLESS_S = 8
 """Foreground that has yielded no object for this long is searched at the secondary rate."""
 _SURE = 0.95
-"""An object this probable needs no extra searches to be kept apart from its neighbours."""
+"""An object this probable needs no extra searches to be kept apart from a neighbour, until they touch."""
 _MIN_COST = 40
 """In object areas: what the smallest search costs, by its overhead."""
 
@@ -82,7 +82,8 @@ class CascadeScheduler:
         if not track.is_object and evidence.last and is_promising:
             return True
         doublings = min(evidence.misses + 2 * (not evidence.hits) + is_part, 4)
-        doublings += (not track.overlaps.nearness or track.probability > _SURE) + track.is_stationary
+        is_apart = track.overlaps.nearness < 1 if track.probability > _SURE else not track.overlaps.nearness
+        doublings += is_apart + track.is_stationary
         return bool(history.active_s - evidence.viewed_at > SEARCH.interval_s * 2**doublings)
 
     def _around(self, track: Track) -> Region:

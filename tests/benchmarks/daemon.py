@@ -257,7 +257,8 @@ class Site(NamedTuple):
                 cores = result.worker_cores, result.cores - result.worker_cores, others
                 best = [number, *(f"{each:.2f}" for each in cores)]
                 # While there is much room, half of it is filled at once.
-                room = settings["workers"]["count"] / result.worker_cores - 1
+                of_workers = settings["workers"]["count"] / result.worker_cores
+                room = min(of_workers, psutil.cpu_count() / (result.cores + others)) - 1
                 number += max(round(number * max(min(room / 2, 1), 0.05)), 1)
                 urls = [f"{cameras.urls[n % SCALING_STREAMS]}?{n}" for n in range(SCALING_STREAMS, number)]
                 daemon.config.write_text(config_of(cameras.urls + urls, settings))

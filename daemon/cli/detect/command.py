@@ -42,7 +42,7 @@ def detect(
         Path | None, typer.Option(metavar="FILE", help="Use a camera's models, zones, lines and masks.")
     ] = None,
     camera: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which camera of the config, if it has several.")
+        str | None, typer.Option(metavar="NAME", help="A camera of the config, or one added on the page.")
     ] = None,
     output_format: Annotated[
         OutputFormat,

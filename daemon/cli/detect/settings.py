@@ -45,10 +45,8 @@ class Pipeline(NamedTuple):
 
 def load_pipeline(options: DetectOptions, config: Path | None, camera: str | None) -> Pipeline:
     check_limits(options.min_size, options.threshold)
-    if config is not None:
+    if config or camera:
         return _from_config(options, config, camera)
-    if camera is not None:
-        raise SightdError("--camera names a camera in a config; give that with --config FILE")
     detector = Detector.load(
         *options.models or (), network=options.network, min_size=options.min_size, threshold=options.threshold
     )
@@ -60,7 +58,7 @@ def load_pipeline(options: DetectOptions, config: Path | None, camera: str | Non
     return Pipeline(detector, settings, Recogniser.load(options.galleries or (), detector.models))
 
 
-def _from_config(options: DetectOptions, path: Path, name: str | None) -> Pipeline:
+def _from_config(options: DetectOptions, path: Path | None, name: str | None) -> Pipeline:
     """As the daemon would run the camera: with its fine-tuned models, and the changes saved on the page."""
     from sightd.daemon.cameras.spec import SpecLoader
     from sightd.daemon.config import read_config
@@ -68,7 +66,7 @@ def _from_config(options: DetectOptions, path: Path, name: str | None) -> Pipeli
 
     configuration = load_configuration(read_config(path), load_files=False)
     config = configuration.config
-    name = _choose_camera(list(config.cameras), name, path)
+    name = _choose_camera(list(config.cameras), name, str(path or "without --config FILE, the state folder"))
     camera = config.cameras[name].model_copy(update=options.given())
     spec = SpecLoader(config.state_dir).load(camera, check_source=False)
     for warning in spec.warnings:
@@ -81,13 +79,13 @@ def _from_config(options: DetectOptions, path: Path, name: str | None) -> Pipeli
     return Pipeline(detector, spec.config, Recogniser.load(camera.galleries, spec.models))
 
 
-def _choose_camera(cameras: list[str], name: str | None, path: Path) -> str:
+def _choose_camera(cameras: list[str], name: str | None, origin: str) -> str:
     if not cameras:
-        raise SightdError(f"{path} has no camera")
+        raise SightdError(f"{origin} has no camera")
     if name is None and len(cameras) == 1:
         return cameras[0]
     if name is None:
-        raise SightdError(f"{path} has several cameras; choose one with --camera: {', '.join(cameras)}")
+        raise SightdError(f"{origin} has several cameras; choose one with --camera: {', '.join(cameras)}")
     if name not in cameras:
-        raise SightdError(f"{path} has no camera {name!r}, only {', '.join(cameras)}{suggest(name, cameras)}")
+        raise SightdError(f"{origin} has no camera {name!r}, only {', '.join(cameras)}{suggest(name, cameras)}")
     return name

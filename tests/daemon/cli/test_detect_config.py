@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 from sightd.daemon.cli.detect.writers import VideoWriter
+from sightd.daemon.settings.changes import diff
+from sightd.daemon.settings.saved import write_changes
 from sightd.models.errors import SightdError
 from sightd.pipeline import Detector
 from sightd.pipeline.video import read_video
@@ -133,3 +135,11 @@ def test_csv_with_other_letters_than_ascii_is_marked_as_utf_8(folder, tmp_path):
 def test_motion_alone_is_refused_for_photos(folder):
     with pytest.raises(SightdError, match="motion finds nothing in single images"):
         invoke("detect", folder / "still.png", "--model", "motion")
+
+
+def test_a_camera_that_was_added_on_the_page_needs_no_config(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path))
+    camera = {"name": "hall", "source": "rtsp://camera.invalid/1", "zones": {"all": [[0, 0], [1, 0], [1, 1], [0, 1]]}}
+    write_changes(tmp_path, list(diff({}, {"cameras": {"hall": camera}})))
+    result = invoke("detect", folder / "walk.mp4", "--camera", "hall", "--format", "events")
+    assert '"zones": ["all"]' in result.stdout

@@ -87,5 +87,7 @@ def _choose_camera(cameras: list[str], name: str | None, origin: str) -> str:
     if name is None:
         raise SightdError(f"{origin} has several cameras; choose one with --camera: {', '.join(cameras)}")
     if name not in cameras:
-        raise SightdError(f"{origin} has no camera {name!r}, only {', '.join(cameras)}{suggest(name, cameras)}")
+        raise SightdError(
+            f"{origin} has no camera {name!r}, only {', '.join(cameras)}{suggest(name, cameras)}"
+        )
     return name

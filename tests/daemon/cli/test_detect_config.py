@@ -139,7 +139,11 @@ def test_motion_alone_is_refused_for_photos(folder):
 
 def test_a_camera_that_was_added_on_the_page_needs_no_config(folder, tmp_path, monkeypatch):
     monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path))
-    camera = {"name": "hall", "source": "rtsp://camera.invalid/1", "zones": {"all": [[0, 0], [1, 0], [1, 1], [0, 1]]}}
+    camera = {
+        "name": "hall",
+        "source": "rtsp://camera.invalid/1",
+        "zones": {"all": [[0, 0], [1, 0], [1, 1], [0, 1]]},
+    }
     write_changes(tmp_path, list(diff({}, {"cameras": {"hall": camera}})))
     result = invoke("detect", folder / "walk.mp4", "--camera", "hall", "--format", "events")
     assert '"zones": ["all"]' in result.stdout

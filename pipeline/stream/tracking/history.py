@@ -15,6 +15,8 @@ class History:
     first_box: Box
     rest_box: Box
     first_stamp: float
+    first_seen_at: float
+    """These two are later than its creation if it was on the background until something came there."""
     created_at: float
     detected_at: float
     at_rest_since: float

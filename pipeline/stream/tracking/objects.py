@@ -69,7 +69,9 @@ class TrackedObject:
         crossed = []
         if view.settings.zones or view.settings.lines or record.zone_state.zones:
             if is_new:
-                record.zone_state.update(view.zones, track.history.first_box, label, track.history.created_at)
+                record.zone_state.update(
+                    view.zones, track.history.first_box, label, track.history.first_seen_at
+                )
             crossed = record.zone_state.update(
                 view.zones, track.box, label, plan.time, record.is_stationary, max(track.filter.deviations)
             )

@@ -52,7 +52,9 @@ class Track:
 
     @classmethod
     def start(cls, box: Box, deviations: Vector, time: float, stamp: float, is_rigid: bool) -> "Track":
-        return cls(BoxFilter(box, deviations), History(box, box, stamp, time, time, time, time), is_rigid)
+        return cls(
+            BoxFilter(box, deviations), History(box, box, stamp, time, time, time, time, time), is_rigid
+        )
 
     @property
     def box(self) -> Box:

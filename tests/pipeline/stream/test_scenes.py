@@ -37,6 +37,13 @@ def test_a_post_does_not_keep_the_track_of_someone_who_vanishes_beside_it():
     assert [kind for kind, _ in _event_summary(Simulation([post, walker]).until(45))] == ["new", "end"]
 
 
+def test_someone_who_arrives_where_there_was_a_faint_detection_starts_then():
+    ground = SimObject(standing(300, 200, end=10), FAINT, None)
+    visitor = SimObject(route((10, 300, 200, 60), (14, 460, 200, 60)))
+    [state] = Simulation([ground, visitor]).until(13).states("new")
+    assert state["start_time"] == pytest.approx(10, abs=0.6)
+
+
 def test_a_faint_detection_on_empty_ground_does_not_keep_someone_who_has_gone():
     walker, ground = (
         SimObject(route((2, 40, 200, 60), (6, 295, 200, 60))),

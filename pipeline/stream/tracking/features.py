@@ -35,7 +35,7 @@ class Features(NamedTuple):
     """Above that of a walk."""
     activity: float
     age: float
-    """Beyond two seconds, since a longer track has more chance peaks. Rest after moving doesn't count."""
+    """Beyond two seconds, of those in doubt: a longer track has more chance peaks."""
     initial: float
     foreground: float
     surroundings: float
@@ -89,7 +89,7 @@ def features_of(track: Track, view: CameraView) -> Features:
         part_hits=math.log1p(part.recent_hits),
         speed=_saturate(history.speed - 1, 6),
         activity=presence * _saturate(history.active_s - EXISTENCE.still_activity * age_s, 3),
-        age=_saturate(age_s - history.paused_s - 2, 20),
+        age=_saturate(history.doubtful_s - 2, 20),
         initial=history.is_initial,
         foreground=motion.foreground,
         surroundings=motion.surroundings,

@@ -24,8 +24,8 @@ class History:
     """When its pixels last changed."""
     missing_s: float = 0
     """Since its box was last probable enough to report. Time at which it was only doubtful counts less."""
-    paused_s: float = 0
-    """Spent stationary after it had moved."""
+    doubtful_s: float = 0
+    """Its age, without the time after it had moved in which it was at rest or convincing."""
     active_s: float = 0
     """A clock that runs while its pixels change. A still object gives no new evidence, for or against."""
     detected_active_s: float = 0

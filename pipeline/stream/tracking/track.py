@@ -241,7 +241,8 @@ class Track:
             history.missing_s += seconds
         else:
             history.missing_s += seconds * EXISTENCE.max_missing_s / EXISTENCE.max_undetected_s
-        history.paused_s += seconds * (history.has_moved and self.is_stationary)
+        if not history.has_moved or not (self.is_stationary or self.start_probability > 0.5):
+            history.doubtful_s += seconds
         if self.is_lost and not self.is_hidden:
             change = _FULL_CHANGE  # It differs from when it was last found.
         if change > _MIN_CHANGE:

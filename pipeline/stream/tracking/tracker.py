@@ -58,7 +58,7 @@ class Tracker:
         for track in [each for each in self.tracks if not each.is_object]:
             if self._is_due_to_start(track, plan):
                 self._start_object(track)
-            elif track.probability < EXISTENCE.end_probability and track.is_stationary:
+            elif track.probability < EXISTENCE.show_probability and track.is_stationary:
                 track.history.first_stamp, track.history.first_seen_at = plan.stamp, plan.time
         rejected = [track for track in self.tracks if self._has_ended(track)]
         for track in rejected:

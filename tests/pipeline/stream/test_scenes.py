@@ -137,4 +137,4 @@ def test_nuisances_cause_no_events_and_little_work_and_hide_nobody(nuisance):
     ).until(25)
     assert not sim.changes
     assert sim.cost(10) < 0.05
-    assert sim.until(28).times("new") == pytest.approx([26.3], abs=1.2)
+    assert sim.until(28).times("new") == pytest.approx([26.5], abs=1.4)

@@ -65,8 +65,10 @@ class FilterParams:
 
 @dataclass(frozen=True, slots=True)
 class ExistenceParams:
-    person_start_probability: float = 0.4
+    person_start_probability: float = 0.45
     """That an alert would be right, at which a track becomes an object. The fit weighs false ones more."""
+    cascade_start_probability: float = 0.4
+    """The same without a network. Few tracks then get surer, so more would miss many and stop few."""
     start_probability: float = 0.2
     """The same for a network's other classes, for which a miss costs more and a false object less."""
     min_hits: int = 3

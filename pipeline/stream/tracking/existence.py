@@ -29,7 +29,7 @@ Weights = Mapping[str, Mapping[str, Mapping[str, float]]]
 class ExistenceModel(NamedTuple):
     probabilities: Callable[[Track], tuple[float, float]]
     """A track's `probability` and `start_probability`."""
-    start_threshold: float = EXISTENCE.person_start_probability
+    start_threshold: float
     show_threshold: float = EXISTENCE.show_probability
     min_hits: int = EXISTENCE.min_hits
 
@@ -46,7 +46,9 @@ def existence_model(object_class: ObjectClass, weights: Weights, view: CameraVie
     fitted = partial(_fitted_probabilities, box, start, view)
     if kind == "network":
         return ExistenceModel(fitted, EXISTENCE.start_probability, min_hits=1)
-    return ExistenceModel(fitted, min_hits=2 if kind == "person_network" else EXISTENCE.min_hits)
+    if kind == "person_network":
+        return ExistenceModel(fitted, EXISTENCE.person_start_probability, min_hits=2)
+    return ExistenceModel(fitted, EXISTENCE.cascade_start_probability)
 
 
 @cache

@@ -18,7 +18,7 @@ from sightd.daemon.cameras.recording import Recording
 from sightd.daemon.cameras.setup import emitter_info, load_marks, worker_setup
 from sightd.daemon.cameras.spec import CameraSpec
 from sightd.daemon.cameras.stability import GRACE_S, StabilityMonitor
-from sightd.daemon.cameras.status import CameraState, CameraStatus
+from sightd.daemon.cameras.status import CameraHealth, CameraState
 from sightd.daemon.clips.service import ClipService
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.limits import MAX_SIDE
@@ -52,7 +52,7 @@ class Camera:
         self._publisher = ReportPublisher(self._emitter, bus.ids)
         self._feed = CameraFeed(worker_setup(spec), self)
         self._metrics = CameraMetrics(metrics, self.name, self._feed.lag)
-        self._status = CameraStatus(spec, self._metrics)
+        self._status = CameraHealth(spec, self._metrics)
         self._capture = Capture(
             self._feed.add, partial(self._loop.call_soon_threadsafe, self._note_unseen_video)
         )

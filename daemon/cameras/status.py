@@ -27,7 +27,7 @@ SKIPPING = "detection has fallen behind, so parts of the video are skipped"
 CameraState = Literal["connecting", "online", "offline", "paused", "ended"]
 
 
-class CameraStatus:
+class CameraHealth:
     def __init__(self, spec: CameraSpec, metrics: CameraMetrics) -> None:
         self.state: CameraState = "connecting"
         self.reason: str | None = None

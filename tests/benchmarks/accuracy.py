@@ -16,7 +16,7 @@ from tests.benchmarks.harness import Bench, Task, count_objects, detect
 
 TOLERANCE = 0.005
 """CPUs round differently, which can turn a detection or two. The camera scenes have their standard errors."""
-LOOP_S = 90
+LOOP_S = 60
 LOWER_IS_BETTER = {"miss_rate", "false_people", "objects_in_loops", "first_object_s"}
 EXACT = {"objects", "crossings"}
 

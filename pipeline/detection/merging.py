@@ -39,6 +39,8 @@ def merge_models(
     networks = [
         n for n, model in enumerate(models) if model.role == "network" and FUSED_LABEL in model.labels
     ]
+    if not networks and len(set(found.models.tolist())) < 2:
+        return above_threshold(found)
     if networks:
         is_person = found.labels == FUSED_LABEL
         by_network = np.isin(found.models, networks)

@@ -47,11 +47,12 @@ PLANE = TILE * (TILE + 1)  # The spare row keeps the planes off each other's cac
 
 _BAND_ROWS = 16
 _BAND = (CELL * _BAND_ROWS + 5) * (CELL * TILE + LANES)
+_NARROW_BAND = 24_000  # Pixels. A narrow tile has taller bands, since each costs a call and four rows.
 _GAINS = CHANNELS * PLANE
 _PIXELS = _GAINS + PLANE
 _SMOOTHED = _PIXELS + _BAND
-TILE_LENGTH = _SMOOTHED + _BAND
-"""The int16 values that a tile needs: its planes, then room to work."""
+TILE_LENGTH = _SMOOTHED + _BAND + TILE
+"""The int16 values that a tile needs, from whichever column it starts: its planes, then room to work."""
 
 Pair = tuple[Vector, Vector]
 """An orientation's sums: without the gradients' signs, and with them."""
@@ -162,17 +163,23 @@ def _distinct_cells(start: float, size: float, cells: int) -> Span:
 
 @inlined
 def _repeat_edges(tile: NDArray[np.int16], across: Span, down: Span, columns: int, rows: int) -> None:
+    numbers = running_sum(splat(np.int16(1), SHORTS)) - 1
     for plane in range(0, CHANNELS * PLANE, PLANE):
-        for at in range(plane + down[0] * TILE, plane + down[1] * TILE, TILE):
-            for column in range(across[0]):
-                tile[np.uint64(at + column)] = tile[np.uint64(at + across[0])]
-            for column in range(across[1], columns):
-                tile[np.uint64(at + column)] = tile[np.uint64(at + across[1] - 1)]
-        for at in range(plane, plane + columns, SHORTS):
+        for column in range(0, columns, SHORTS):
+            if column < across[0] or across[1] < min(column + SHORTS, columns):
+                is_left, is_right = numbers + column < across[0], numbers + column >= across[1]
+                for at in range(plane + down[0] * TILE, plane + down[1] * TILE, TILE):
+                    cells = where(is_left, tile[np.uint64(at + across[0])], load(tile, at + column, SHORTS))
+                    store(tile, at + column, where(is_right, tile[np.uint64(at + across[1] - 1)], cells))
+            at = plane + column
+            first, last = (
+                load(tile, at + down[0] * TILE, SHORTS),
+                load(tile, at + (down[1] - 1) * TILE, SHORTS),
+            )
             for row in range(down[0]):
-                store(tile, at + row * TILE, load(tile, at + down[0] * TILE, SHORTS))
+                store(tile, at + row * TILE, first)
             for row in range(down[1], rows):
-                store(tile, at + row * TILE, load(tile, at + (down[1] - 1) * TILE, SHORTS))
+                store(tile, at + row * TILE, last)
 
 
 @kernel
@@ -191,8 +198,9 @@ def sum_cells(
     down = _distinct_cells(top, octaves[0, 2] / step, rows)
     width = CELL * (across[1] - across[0])
     stride = (width + 4 + LANES - 1) // LANES * LANES  # Blur and gradient each need a border.
-    for first in range(down[0], down[1], _BAND_ROWS):  # In bands, so that the pixels stay in cache.
-        count = min(_BAND_ROWS, down[1] - first)
+    band_rows = max(_BAND_ROWS, _NARROW_BAND // (CELL * stride))
+    for first in range(down[0], down[1], band_rows):  # In bands, so that the pixels stay in cache.
+        count = min(band_rows, down[1] - first)
         height = CELL * count + 4
         x, y = left + CELL * across[0] - 2, top + CELL * first - 2
         resample(pixels, octaves, step, x, y, stride, height, tile[_PIXELS:])

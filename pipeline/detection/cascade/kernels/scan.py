@@ -4,6 +4,7 @@ Neighbouring windows read neighbouring integral entries, so a rectangle's sum fo
 A run of windows stops at the first tree that has rejected them all (Bourdev and Brandt, CVPR 2005).
 The few that survive the first trees would leave most lanes idle, so they go on in clusters of eight
 neighbours, four clusters to a vector. Those that last long may end in batches.
+Small tiles lie side by side, so that their survivors fill clusters and batches together.
 """
 
 from collections.abc import Sequence
@@ -120,45 +121,72 @@ def _patch_mask(patches: NDArray[np.int64], number: int, x: int, y: int) -> int:
 
 
 @uncounted
-def _scan_patch(
+def _start_patch(
     tile: NDArray[np.int16],
-    left: int,
-    top: int,
+    origin: int,
     patches: NDArray[np.int64],
+    first: int,
+    number: int,
     cascades: PackedCascades,
     survivors: Survivors,
-    batch: Batch,
+    count: int,
 ) -> tuple[int, int]:
-    """Test the last patch's windows, except any in earlier patches. Returns clusters left, and windows."""
-    last = len(patches) - 1
-    model = patches[last, 1]
-    count = tested = 0
-    start, end = cascades.starts[model], cascades.starts[model + 1]
-    trees = start, min(start + _FIRST_TREES, end)
+    """Run the first trees on a patch's windows, except any in the patches from `first` up to it.
+
+    `origin` is the offset in `tile` of its level's window 0, 0. Returns the clusters so far, and its windows.
+    """
+    model, tested = patches[number, 1], 0
+    trees = cascades.starts[model], min(cascades.starts[model] + _FIRST_TREES, cascades.starts[model + 1])
     zeros = splat(np.int16(0), LANES)
-    for y in range(patches[last, 4], patches[last, 6]):
-        for x in range(patches[last, 3], patches[last, 5], LANES):
-            wanted = _patch_mask(patches, last, x, y)
-            for earlier in range(last):
+    for y in range(patches[number, 4], patches[number, 6]):
+        for x in range(patches[number, 3], patches[number, 5], LANES):
+            wanted = _patch_mask(patches, number, x, y)
+            for earlier in range(first, number):
                 if patches[earlier, 1] == model:
                     wanted &= ~_patch_mask(patches, earlier, x, y)
             tested += count_ones(wanted)
-            at = (y - top - 1) * TILE + x - left - 1
+            at = origin + y * TILE + x
             alive, scores = run_trees(
                 _rectangle_sums, tile, at, cascades.corners, wanted, zeros, cascades, trees
             )
             if alive:
                 count = _keep_run(survivors, count, at, alive, scores)
-    while count and trees[1] < end:
-        done = trees[1] - start
-        if done >= _TREES_BEFORE_BATCHES and batches_pay(
-            survivors, count, cascades.windows[model], end - trees[1]
-        ):
-            run_batches(tile, survivors, count, batch, cascades, model, (trees[1], end))
-            break
-        trees = trees[1], min(2 * trees[1] - start, end)
-        count = _run_clusters(tile, survivors, count, cascades, trees)
     return count, tested
+
+
+@uncounted
+def _finish_clusters(
+    tile: NDArray[np.int16],
+    survivors: Survivors,
+    count: int,
+    batch: Batch,
+    cascades: PackedCascades,
+    model: int,
+) -> int:
+    """Run the clusters through all but the first trees. Returns how many are left."""
+    start, end = cascades.starts[model], cascades.starts[model + 1]
+    done = start + _FIRST_TREES
+    while count and done < end:
+        if done - start >= _TREES_BEFORE_BATCHES and batches_pay(
+            survivors, count, cascades.windows[model], end - done
+        ):
+            run_batches(tile, survivors, count, batch, cascades, model, (done, end))
+            break
+        trees = done, min(2 * done - start, end)
+        count, done = _run_clusters(tile, survivors, count, cascades, trees), trees[1]
+    return count
+
+
+@inlined
+def _empty_survivors(patches: NDArray[np.int64]) -> Survivors:
+    clusters = 0
+    for number in range(len(patches)):
+        columns, rows = patches[number, 5] - patches[number, 3], patches[number, 6] - patches[number, 4]
+        clusters += (columns + CLUSTER - 1) // CLUSTER * rows
+    capacity = min(clusters, TILE * TILE) + LANES
+    return Survivors(
+        np.empty(capacity, np.int64), np.empty(capacity, np.int64), np.empty(CLUSTER * capacity, np.int16)
+    )
 
 
 @inlined
@@ -187,49 +215,53 @@ def scan(
     Returns each model's windows that pass, as rows of x1, y1, x2, y2, score; the number of windows tested;
     and the nanoseconds that went into integral images.
     """
-    capacity = TILE * TILE // CLUSTER + LANES
-    survivors = Survivors(
-        np.empty(capacity, np.int64), np.empty(capacity, np.int64), np.empty(CLUSTER * capacity, np.int16)
-    )
-    batch = empty_batch(cascades)
+    survivors, batch = _empty_survivors(patches), empty_batch(cascades)
     hits = [(0.0, 0.0, 0.0, 0.0, 0.0, 0.0) for _ in range(0)]
-    tested = integral_ns = first = end = 0
-    for tile_number in range(len(tiles)):
-        cells = tiles[tile_number]
-        level, left, top = cells[0], cells[1], cells[2]
-        columns, rows = cells[3] - left, cells[4] - top
-        step = step_of(level)
-        channels = 0
-        while patches[first, 0] < level:
-            first += 1
-        while end < len(patches) and patches[end, 0] <= level:
-            end += 1
-        for number in range(first, end):
-            if patches[number, 2] == tile_number:
-                channels = max(channels, cascades.channels[patches[number, 1]])
+    tested = integral_ns = stop = 0
+    while stop < len(tiles):
+        start, stop = stop, stop + 1
+        while stop < len(tiles) and tiles[stop, 5]:
+            stop += 1
 
         started = nanoseconds()
-        sum_cells(pixels, octaves, step, float(CELL * left), float(CELL * top), columns, rows, tile)
-        integrate(tile, columns, rows, channels)
+        for tile_number in range(start, stop):
+            cells, channels = tiles[tile_number], 0
+            for number in range(cells[6], cells[7]):
+                if patches[number, 2] == tile_number:
+                    channels = max(channels, cascades.channels[patches[number, 1]])
+            columns, rows, own = cells[3] - cells[1], cells[4] - cells[2], tile[cells[5] :]
+            left, top = float(CELL * cells[1]), float(CELL * cells[2])
+            sum_cells(pixels, octaves, step_of(cells[0]), left, top, columns, rows, own)
+            integrate(own, columns, rows, channels)
         integral_ns += nanoseconds() - started
 
-        for number in range(first, end):
-            if patches[number, 2] != tile_number:
-                continue
-            model = patches[number, 1]
-            count, wanted = _scan_patch(
-                tile, left, top, patches[first : number + 1], cascades, survivors, batch
-            )
-            tested += wanted
-            window = cascades.windows[model]
-            for each in range(CLUSTER * count):
-                cluster, offset = divmod(each, CLUSTER)
-                if survivors.alive[cluster] >> offset & 1:
-                    y, x = divmod(survivors.offsets[cluster] + offset, TILE)
-                    x1 = (CELL * (left + 1 + x + window[0] / 2) - window[2] / 2) * step
-                    y1 = (CELL * (top + 1 + y + window[1] / 2) - window[3] / 2) * step
-                    x2, y2 = x1 + window[2] * step, y1 + window[3] * step
-                    hits.append((x1, y1, x2, y2, survivors.scores[each] / SCORE_UNIT, float(model)))
+        for model in range(len(cascades.windows)):
+            count = 0
+            for tile_number in range(start, stop):
+                cells = tiles[tile_number]
+                origin = cells[5] - (cells[2] + 1) * TILE - cells[1] - 1
+                for number in range(cells[6], cells[7]):
+                    if patches[number, 1] == model and patches[number, 2] == tile_number:
+                        count, windows = _start_patch(
+                            tile, origin, patches, cells[6], number, cascades, survivors, count
+                        )
+                        tested += windows
+            count = _finish_clusters(tile, survivors, count, batch, cascades, model)
+
+            window, tile_number = cascades.windows[model], start
+            for cluster in range(count):
+                y, x = divmod(survivors.offsets[cluster], TILE)
+                while tile_number + 1 < stop and tiles[tile_number + 1, 5] <= x:
+                    tile_number += 1
+                cells, alive = tiles[tile_number], survivors.alive[cluster]
+                step, x, y = step_of(cells[0]), x - cells[5] + cells[1] + 1, y + cells[2] + 1
+                while alive:
+                    offset = lowest_one(alive)
+                    alive &= alive - 1
+                    x1 = (CELL * (x + offset + window[0] / 2) - window[2] / 2) * step
+                    y1 = (CELL * (y + window[1] / 2) - window[3] / 2) * step
+                    score = survivors.scores[CLUSTER * cluster + offset] / SCORE_UNIT
+                    hits.append((x1, y1, x1 + window[2] * step, y1 + window[3] * step, score, float(model)))
 
     return [_hits_of(hits, model) for model in range(len(cascades.windows))], tested, integral_ns
 

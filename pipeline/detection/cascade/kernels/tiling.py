@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 
 from sightd.models.cascade.trees import CELL
 from sightd.pipeline.detection.cascade.kernels.channels import TILE
+from sightd.pipeline.detection.cascade.kernels.resample import LANES
 from sightd.pipeline.simd.jit import inlined, kernel
 
 LEVELS_PER_OCTAVE = 8
 OVERHANG = 0.125
 """The fraction of an object's width or height that may lie outside the image."""
+
+_SHARED_COLUMNS = TILE - LANES  # Kernels write a little past a tile, which must not reach the next row.
 
 Cells = tuple[int, int, int, int]
 """A range of cells: the start column and row, then the stop column and row."""
@@ -68,7 +71,8 @@ def lay_out(
 
     A row of `regions` is x1, y1, x2, y2, shortest, tallest, model. A row of `windows` is a model's columns
     and rows of cells, and its object's width and height. A patch is level, model, tile, then `Cells` of its
-    windows' top left corners. A tile is level, then `Cells`.
+    windows' top left corners. A tile is level, `Cells`, the column of the planes at which it starts, and the
+    range of the patches of its level. Those up to the next at column 0 are in the planes at the same time.
     """
     spans = np.empty((len(regions), 2), np.int64)
     finest, coarsest = 1 << 30, -(1 << 30)
@@ -95,11 +99,20 @@ def lay_out(
                     tile = _assign_tile((x1 - 1, y1 - 1, x2 + columns, y2 + rows), tiles, first_tile)
                     patches.append((level, model, tile, x1, y1, x2, y2))
 
-    patch_rows, tile_rows = np.empty((len(patches), 7), np.int64), np.empty((len(tiles), 5), np.int64)
+    patch_rows, tile_rows = np.empty((len(patches), 7), np.int64), np.empty((len(tiles), 8), np.int64)
     for number, patch in enumerate(patches):
         for field in range(7):
             patch_rows[number, field] = patch[field]
         tile_rows[patch[2], 0] = patch[0]
-        for field in range(4):
-            tile_rows[patch[2], 1 + field] = tiles[patch[2]][field]
+    column = first = end = 0
+    for number, (left, top, right, bottom) in enumerate(tiles):
+        row = tile_rows[number]
+        while patch_rows[first, 0] < row[0]:
+            first += 1
+        while end < len(patches) and patch_rows[end, 0] <= row[0]:
+            end += 1
+        padded = (right - left + LANES - 1) // LANES * LANES
+        column = column if column + padded <= _SHARED_COLUMNS else 0
+        row[1], row[2], row[3], row[4], row[5], row[6], row[7] = left, top, right, bottom, column, first, end
+        column += padded
     return patch_rows, tile_rows

@@ -85,6 +85,16 @@ def test_scattered_windows_that_last_for_hundreds_of_trees(window):
     assert len(hits) > len(early) / 3 > 20
 
 
+def test_small_tiles_at_the_border_share_clusters_and_batches():
+    cascade = random_trees(trees=300)
+    cascade.rejection_thresholds[:] = -MAX_SCORE
+    cascade.rejection_thresholds[[10, -1]] = 0
+    corners = (0, 0), (180, 0), (0, 60), (180, 60)
+    regions = np.array([[x, y, x + 20, y + 20, 22, 32] for x, y in corners], float)
+    hits, tested = check([cascade], clouds(200, 80), [regions])
+    assert 40 < len(hits) < tested
+
+
 def test_a_long_cascade_can_pass_every_window_of_a_tile():
     cascade = replace(random_trees(SMALLEST, 40), rejection_thresholds=np.full(40, -MAX_SCORE, np.int16))
     stats, region = SearchStats(), np.array([[0.0, 0, 1200, 1200, 4, 4]])

@@ -21,9 +21,12 @@ def check(windows, regions, width, height):
         found[model] |= set(itertools.product([level], range(x1, x2), range(y1, y2)))
         assert tiles[tile, 0] == level
         assert (tiles[tile, 1:3] < (x1, y1)).all()
-        assert (tiles[tile, 3:] >= (x2 + windows[model].columns, y2 + windows[model].rows)).all()
+        assert (tiles[tile, 3:5] >= (x2 + windows[model].columns, y2 + windows[model].rows)).all()
     assert found == [reference.windows(*pair, width, height) for pair in zip(regions, windows, strict=True)]
-    assert (tiles[:, 3:] - tiles[:, 1:3] <= TILE).all()
+    ends = tiles[:, 5] + tiles[:, 3] - tiles[:, 1]
+    assert (ends <= TILE).all()
+    assert (tiles[:, 4] - tiles[:, 2] <= TILE).all()
+    assert ((tiles[1:, 5] == 0) | (tiles[1:, 5] >= ends[:-1])).all()
     assert (np.diff(patches[:, 0]) >= 0).all()
     assert (np.diff(tiles[:, 0]) >= 0).all()
     return tiles

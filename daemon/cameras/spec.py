@@ -13,7 +13,14 @@ from sightd.daemon.cameras.settings import CameraConfig
 from sightd.daemon.cameras.sources import Source
 from sightd.daemon.limits import MAX_MODEL_BYTES, check_frame_size
 from sightd.daemon.workers.protocol import digest_of
-from sightd.models.catalog import NO_NETWORK, SHIPPED, check_labels, choose_models, parse_model, read_model
+from sightd.models.catalog import (
+    NO_NETWORK,
+    SHIPPED,
+    check_labels,
+    choose_models,
+    parse_for_inference,
+    read_model,
+)
 from sightd.models.errors import SightdError
 from sightd.models.gallery import parse_gallery
 from sightd.models.model import Model
@@ -22,7 +29,7 @@ from sightd.pipeline.video import read_video
 
 @dataclass(frozen=True)
 class LoadedModel:
-    """A model, with the file that workers fetch it as."""
+    """A model without what only fine-tuning needs, and the file that workers fetch it as."""
 
     digest: str
     name: str = field(compare=False)
@@ -101,7 +108,7 @@ def load_model_file(name: str) -> LoadedModel:
     short = name.lower() if name.lower() in SHIPPED else Path(name).name.encode(errors="replace").decode()
     digest = digest_of(short, data)
     if not (loaded := _loaded.get(digest)):
-        model = parse_model(data, name)
+        model = parse_for_inference(data, name)
         if model.role == "network":  # only running one shows whether it can; a copy's session is freed
             from sightd.pipeline.detection.detector import warm_up
 

@@ -82,8 +82,9 @@ class StoppedCamera:
         self.state_dir = state_dir
         self.source_id = entry.source
         chosen = choose_models(entry.models, NO_NETWORK) if entry.models else []
-        files = [load_model_file(model_name) for model_name, _ in chosen]
-        self._base_models = {learned_path(state_dir, entry.source, each): each.model for each in files}
+        self._base_models = {
+            learned_path(state_dir, entry.source, load_model_file(file)): model for file, model in chosen
+        }
 
     @cached_property
     def models(self) -> list[Model]:

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, model_validator
 
 from sightd.daemon.config_fields import Credential, HostPort, Table
-from sightd.daemon.transport.certificate import load_context, read_certificate, validity_warning
 from sightd.daemon.transport.context import is_local
 from sightd.models.errors import SightdError
 
@@ -45,7 +44,12 @@ class WebSettings(Table):
         return (self.cert_file, self.key_file or self.cert_file) if self.cert_file else None
 
     def warnings(self) -> list[str]:
-        certificate = read_certificate(self.cert_file) if self.cert_file else None
+        if not self.cert_file:
+            return []
+        # Here and below: cryptography takes 8 MB, which a daemon without a page can do without.
+        from sightd.daemon.transport.certificate import read_certificate, validity_warning
+
+        certificate = read_certificate(self.cert_file)
         warning = validity_warning(certificate) if certificate else None
         return [f"web.cert_file: {warning}"] if warning else []
 
@@ -59,6 +63,8 @@ class WebSettings(Table):
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
         if self.certificate_files:
+            from sightd.daemon.transport.certificate import load_context
+
             if not self.uses_tls:
                 raise ValueError("cert_file is not used with tls = false")
             try:

@@ -6,10 +6,12 @@ import os
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite.binding import parse_bitcode
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
@@ -79,8 +81,17 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         # Numba would first import its whole compiler and SciPy's BLAS. Machine code needs only its runtime.
         rtsys.initialize(target_context)
-        return self._load_overload(signature, target_context)
+        if compiled := self._load_overload(signature, target_context):
+            _pack_ir(compiled.library)
+        return compiled
 
     def save_overload(self, signature: Any, data: Any) -> None:
         with suppress(OSError):  # On a full disk, the kernel still runs.
             super().save_overload(signature, data)
+
+
+def _pack_ir(library: Any) -> None:
+    """A kernel's LLVM IR serves only to compile a caller. As bitcode, it takes a quarter of the memory."""
+    with library._shared_module as module:
+        library._get_module_for_linking = cache(partial(parse_bitcode, module.as_bitcode()))
+    library._shared_module = None

@@ -3,17 +3,21 @@
 import math
 from collections.abc import Mapping, Sequence
 from time import perf_counter
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from sightd.models.cascade.model import CascadeModel
-from sightd.models.cascade.trees import CELL
+from sightd.models.cascade.trees import CELL, Cascade
 from sightd.pipeline.detection.backend import Backend
 from sightd.pipeline.detection.cascade.pyramid import Pyramid
 from sightd.pipeline.detection.cascade.scanner import RegionRows, Scanner
 from sightd.pipeline.detection.cascade.verification import verify
 from sightd.pipeline.detections import Detections, Image, Regions, SearchStats, whole_frame
 from sightd.pipeline.simd.jit import compiling
+
+_scanners: WeakValueDictionary[tuple[Cascade, ...], Scanner] = WeakValueDictionary()
+"""Cameras with the same models share one, so its trees are in memory and in the CPU's cache once."""
 
 
 class CascadeBackend(Backend):
@@ -28,7 +32,8 @@ class CascadeBackend(Backend):
         self._on_photos = {
             n for n, model in models.items() if model.role == "object" or model.label not in whole
         }
-        self._scanner = Scanner([model.cascade for model in models.values()])
+        cascades = tuple(model.cascade for model in models.values())
+        self._scanner = _scanners[cascades] = _scanners.get(cascades) or Scanner(cascades)
 
     def search(
         self, grey: Image, crops: Sequence[Image], regions: Regions | None, stats: SearchStats

@@ -50,6 +50,13 @@ def test_compiling_is_announced_and_happens_once_unless_nothing_can_be_kept(tmp_
     assert "is not writable, set NUMBA_CACHE_DIR" in messages(script, script / "not a folder")
 
 
+def test_a_kernel_from_the_cache_can_be_compiled_into_a_new_one(tmp_path):
+    script = tmp_path / "first_call.py"
+    script.write_text(FIRST_CALL + "import numba\nassert numba.njit(lambda n: double(n) + 1)(2) == 5")
+    messages(script, tmp_path / "cache")
+    assert messages(script, tmp_path / "cache") == ""
+
+
 def zero_machine_code(data):
     start = data.index(b"\x7fELF") + 64
     return data[:start] + bytes(256) + data[start + 256 :]

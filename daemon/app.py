@@ -16,7 +16,6 @@ from sightd.daemon import memory, state_dir, systemd
 from sightd.daemon.cameras.camera import Camera
 from sightd.daemon.cameras.registry import CameraChanges, CameraRegistry
 from sightd.daemon.cameras.spec import CameraSpec
-from sightd.daemon.cameras.triggers import Triggers
 from sightd.daemon.clips.service import ClipService
 from sightd.daemon.commands import camera_commands
 from sightd.daemon.config import Config, ConfigFile
@@ -36,6 +35,7 @@ from sightd.daemon.sinks.registry import create_sinks
 from sightd.daemon.transport import control
 from sightd.daemon.transport.context import SecureContext
 from sightd.daemon.transport.web_settings import WebSettings
+from sightd.daemon.triggers import Triggers
 from sightd.daemon.workers.pool import WorkerPool
 from sightd.daemon.workers.supervisor import WorkerSupervisor
 from sightd.models.errors import SightdError

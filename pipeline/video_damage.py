@@ -1,4 +1,4 @@
-"""What is missing from a damaged video file."""
+"""What is missing from a damaged video file, or from a stream."""
 
 import math
 from typing import Any
@@ -12,6 +12,9 @@ MAX_UNREAD_FRACTION = 0.1
 """At the end of an MPEG transport stream, which states no duration."""
 MAX_DECODER_DELAY = 8
 """In frames. A gap in time shows up to this long after the damage that caused it."""
+MIN_STEADY_INTERVALS = 5
+MAX_CORRUPTION_S = 30.0
+"""Streams with intra refresh recover without a keyframe."""
 
 
 class FileDamage:
@@ -95,3 +98,27 @@ class FileDamage:
         if self._format in ("matroska", "flv"):
             return (self._container.duration or 0) / av.time_base
         return 0.0
+
+
+class CorruptionDetector:
+    """Whether frames may show decoding artefacts: from a lost or corrupt packet until the next keyframe.
+
+    Decoders conceal a lost frame silently, so a gap in a steady run of timestamps counts too.
+    """
+
+    def __init__(self) -> None:
+        self._corrupt_until = -math.inf
+        self._time = self._interval = 0.0
+        self._steady_intervals = 0
+
+    def check(self, time: float, keyframe: bool, corrupt: bool) -> bool:
+        interval = time - self._time
+        gap = self._steady_intervals >= MIN_STEADY_INTERVALS and interval > 1.75 * self._interval
+        is_steady = abs(interval - self._interval) < 0.25 * interval
+        self._steady_intervals = self._steady_intervals + 1 if is_steady else 0
+        self._time, self._interval = time, interval
+        if corrupt or (gap and not keyframe):
+            self._corrupt_until = time + MAX_CORRUPTION_S
+        elif keyframe:
+            self._corrupt_until = -math.inf
+        return time < self._corrupt_until

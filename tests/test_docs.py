@@ -24,7 +24,6 @@ import trustme
 import typer
 import yaml
 
-from sightd.daemon.cameras.spec import load_specs
 from sightd.daemon.cli import app
 from sightd.daemon.config import load_config
 from sightd.daemon.events.protocol import EVENTS_ADDRESS
@@ -35,6 +34,7 @@ from tests.support.docs_blocks import code_blocks, commands
 from tests.support.docs_files import provide, write_dataset, write_people, write_photo
 from tests.support.label_files import write
 from tests.support.servers import DEMO_CLIP, ROOT, DaemonProcess, wait_until
+from tests.support.specs import load_specs
 from tests.support.toy_dataset import short_training
 from tests.support.toy_network import write_toy_network
 

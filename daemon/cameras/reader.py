@@ -41,7 +41,7 @@ class SourceReader:
         self._source, self._consume, self._on_failure = source, consume, on_failure
         self._repeat, self._audio, self._fps, self._finish = repeat, audio, fps, finish
         self.stall_timeout = STALL_TIMEOUT_S
-        self._threads: list[threading.Thread] = []
+        self._threads = asyncio.Semaphore(MAX_BLOCKED_THREADS)
         self._connection: Connection | None = None
 
     async def run(self) -> None:
@@ -52,7 +52,6 @@ class SourceReader:
         plays_once = self._source.kind == "file" and not self._repeat
         delay = FIRST_RETRY_S
         while True:
-            await self._wait_for_blocked_threads()
             started_at = time.monotonic()
             try:
                 await self.read_once()
@@ -80,6 +79,7 @@ class SourceReader:
 
     async def read_once(self) -> None:
         """One connection. Raises SightdError with the reason if it fails."""
+        await self._threads.acquire()
         connection = self._connection = Connection(
             self._source, audio=self._audio, fps=self._fps, stall_timeout=self.stall_timeout
         )
@@ -96,9 +96,8 @@ class SourceReader:
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(finished.set_result, failure)
 
-        thread = threading.Thread(target=read, name="capture", daemon=True)
-        thread.start()
-        self._threads.append(thread)
+        finished.add_done_callback(lambda _: self._threads.release())
+        threading.Thread(target=read, name="capture", daemon=True).start()
         try:
             while not finished.done():
                 await asyncio.wait([finished], timeout=self._check_progress(connection))
@@ -121,13 +120,6 @@ class SourceReader:
         if waited >= limit:
             raise connection.stall_error()
         return max(limit - waited, WATCHDOG_INTERVAL_S)
-
-    async def _wait_for_blocked_threads(self) -> None:
-        while True:
-            self._threads = [thread for thread in self._threads if thread.is_alive()]
-            if len(self._threads) < MAX_BLOCKED_THREADS:
-                return
-            await asyncio.sleep(1)
 
 
 def _stall_timeout(connection: Connection) -> float:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypedDict
 
 from sightd.daemon.cameras.camera import Camera
 from sightd.daemon.cameras.settings import CameraConfig
-from sightd.daemon.cameras.spec import CameraSpec, load_specs, model_files
+from sightd.daemon.cameras.spec import CameraSpec, model_files
 from sightd.daemon.events.feedback import FeedbackStore
 from sightd.daemon.workers.pool import WorkerPool
 from sightd.models.catalog import missing_network_hint
@@ -82,12 +82,12 @@ class CameraRegistry(dict[str, Camera]):
             self.configs = configs
             return self._apply(specs)
 
-    async def reload(self, name: str) -> None:
+    async def reload(self, name: str, load: Callable[[CameraConfig], CameraSpec]) -> None:
         """Read one camera's files again, such as its learned models, and swap them in with no gap."""
         async with self._lock:
-            fresh = await asyncio.to_thread(load_specs, {name: self.named(name).spec.config}, self.state_dir)
-            await self._pool.prepare(model_files(fresh.values()))
-            self._apply(self._specs() | fresh)
+            fresh = await asyncio.to_thread(load, self.named(name).spec.config)
+            await self._pool.prepare(model_files([fresh]))
+            self._apply(self._specs() | {name: fresh})
 
     async def restart(self, reason: str) -> None:
         """Replace each camera, because `make_camera` has changed."""

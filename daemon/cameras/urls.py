@@ -2,11 +2,8 @@
 
 import hashlib
 import ipaddress
-import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import PurePath
 from typing import Self
 from urllib.parse import quote, unquote
 
@@ -133,21 +130,6 @@ def digest(text: str) -> str:
 def looks_like_url(text: str) -> bool:
     """Also if it is mistyped, lacks its scheme, or has lost a slash by being taken for a path."""
     return any(re.match(pattern, text, re.IGNORECASE) for pattern in _URL_SIGNS)
-
-
-def hide_urls(message: str, arguments: Iterable[str]) -> str:
-    """An error message without the URLs among a command's arguments, which it may quote as file names."""
-    for argument in sorted(arguments, key=len, reverse=True):
-        url = argument.partition("=")[2] if argument.startswith("--") else argument
-        if not looks_like_url(url) or url.startswith(("tcp://", "ipc://")) or os.path.lexists(url):
-            continue
-        try:
-            redacted = CameraUrl.parse(url).redacted
-        except ValueError:
-            redacted = "***"
-        for spelling in url, repr(url)[1:-1], str(PurePath(url)), repr(str(PurePath(url)))[1:-1]:
-            message = message.replace(spelling, redacted)
-    return message
 
 
 def _split_login(rest: str, *, has_password: bool) -> tuple[str, str]:

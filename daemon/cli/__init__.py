@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from sightd.daemon.cameras.urls import hide_urls
 from sightd.daemon.cli import (
     admin,
     alerts,
@@ -33,7 +32,7 @@ from sightd.daemon.cli import (
     worker,
 )
 from sightd.daemon.cli.detect import command as detect
-from sightd.daemon.cli.exit import flush_output, report_error
+from sightd.daemon.cli.exit import flush_output, hide_urls, report_error
 from sightd.daemon.systemd import print_fatal
 from sightd.models.errors import SightdError
 

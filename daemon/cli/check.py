@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sightd.daemon.cameras.probe import probe_sources
 from sightd.daemon.cameras.setup import keyframe_advice
 from sightd.daemon.cameras.spec import CameraSpec
 from sightd.daemon.cli.format import table
 from sightd.daemon.config import Config, read_config
+from sightd.daemon.probe import probe_sources
 from sightd.daemon.settings.configuration import load_configuration
 from sightd.pipeline.aspect import aspect_advice
 

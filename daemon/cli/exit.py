@@ -4,10 +4,11 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
+from pathlib import PurePath
 from typing import Any, NoReturn
 
-from sightd.daemon.cameras.urls import hide_urls
+from sightd.daemon.cameras.urls import CameraUrl, looks_like_url
 from sightd.daemon.systemd import print_fatal
 from sightd.models.errors import SightdError
 
@@ -18,6 +19,21 @@ def report_error(error: SightdError | OSError) -> None:
     if isinstance(error, OSError) and error.strerror:
         message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     print_fatal(f"sightd: {hide_urls(message, sys.argv[1:])}")
+
+
+def hide_urls(message: str, arguments: Iterable[str]) -> str:
+    """An error message without the URLs among a command's arguments, which it may quote as file names."""
+    for argument in sorted(arguments, key=len, reverse=True):
+        url = argument.partition("=")[2] if argument.startswith("--") else argument
+        if not looks_like_url(url) or url.startswith(("tcp://", "ipc://")) or os.path.lexists(url):
+            continue
+        try:
+            redacted = CameraUrl.parse(url).redacted
+        except ValueError:
+            redacted = "***"
+        for spelling in url, repr(url)[1:-1], str(PurePath(url)), repr(str(PurePath(url)))[1:-1]:
+            message = message.replace(spelling, redacted)
+    return message
 
 
 def flush_output() -> None:

@@ -14,7 +14,7 @@ import typer
 from sightd.models.errors import SightdError
 
 if TYPE_CHECKING:
-    from sightd.daemon.cameras.probe import ProbeResult
+    from sightd.daemon.probe import ProbeResult
 
 app = typer.Typer()
 
@@ -75,10 +75,10 @@ def init(
     ] = None,
 ) -> None:
     """Try your cameras, and write a config for them."""
-    from sightd.daemon.cameras.probe import probe_sources
     from sightd.daemon.cli.check import describe_video
     from sightd.daemon.cli.format import table
     from sightd.daemon.config import load_config
+    from sightd.daemon.probe import probe_sources
     from sightd.models.files import atomic_write
 
     if os.path.lexists(out) and not force:

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sightd.daemon.camera_files import SpecLoader, learned_path
 from sightd.daemon.cameras.registry import CameraRegistry
-from sightd.daemon.cameras.spec import learned_path
 from sightd.daemon.finetune import manifest, model_store
 from sightd.daemon.transport.control import Command
 from sightd.models.cascade.model import CascadeModel
@@ -70,7 +70,7 @@ class FinetuneService:
         """Take back what the camera learned last."""
         async with self._installing:
             text = await asyncio.to_thread(model_store.undo, camera, self._learned_paths(camera))
-            await self._cameras.reload(camera)
+            await self._reload(camera)
         log.info("%s", text)
         return {"text": text}
 
@@ -99,11 +99,14 @@ class FinetuneService:
                 raise SightdError(f"{camera} changed its models while it was learning; learn again")
             await asyncio.to_thread(_check_and_save, {paths[digest]: models[digest] for digest in models})
             try:
-                await self._cameras.reload(camera)
+                await self._reload(camera)
             except SightdError:
                 await asyncio.to_thread(model_store.rollback, [paths[digest] for digest in models])
                 raise
         log.info("%s: now uses a learned model", camera)
+
+    async def _reload(self, camera: str) -> None:
+        await self._cameras.reload(camera, SpecLoader(self._cameras.state_dir).load)
 
     def _learned_paths(self, camera: str) -> list[Path]:
         """Where the learned version of each of its models goes."""

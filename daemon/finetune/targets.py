@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sightd.daemon.cameras.spec import learned_path, load_model_file
+from sightd.daemon.camera_files import learned_path, load_model_file
 from sightd.daemon.finetune import manifest, model_store
 from sightd.daemon.state_dir import folders_to_try, lock
 from sightd.daemon.transport.control import NoDaemonError, call

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from sightd.daemon.camera_files import SpecLoader
 from sightd.daemon.cameras.settings import CameraConfig
-from sightd.daemon.cameras.spec import CameraSpec, SpecLoader
+from sightd.daemon.cameras.spec import CameraSpec
 from sightd.daemon.config import Config, InvalidConfigError, Tables, validate_tables
 from sightd.daemon.mistakes import SettingError
 from sightd.daemon.settings.base import to_config_tables

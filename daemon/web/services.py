@@ -13,13 +13,13 @@ from starlette.requests import HTTPConnection
 
 from sightd.daemon.cameras.camera import Camera
 from sightd.daemon.cameras.registry import CameraRegistry
-from sightd.daemon.cameras.triggers import Triggers
 from sightd.daemon.clips.service import ClipStatus
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.finetune.service import FinetuneService
 from sightd.daemon.mode_service import ModeService
 from sightd.daemon.settings.service import SettingsService
 from sightd.daemon.sinks.alerts.service import AlertService
+from sightd.daemon.triggers import Triggers
 from sightd.daemon.web.access import Access
 from sightd.daemon.web.errors import ApiError
 from sightd.models.errors import SightdError

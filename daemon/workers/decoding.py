@@ -9,11 +9,11 @@ from typing import NamedTuple
 import av
 from av.video.frame import PictureType
 
-from sightd.daemon.workers.corruption import CorruptionDetector
 from sightd.daemon.workers.protocol import Packet, PacketHeader, Progress
 from sightd.models.errors import SightdError
 from sightd.pipeline.stream.scene import Scene
 from sightd.pipeline.video import Frame, PacketDecoder
+from sightd.pipeline.video_damage import CorruptionDetector
 from sightd.pipeline.video_settings import FrameRateLimit, VideoSettings
 
 MAX_UNDECODED_S = 60

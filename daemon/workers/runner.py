@@ -7,11 +7,11 @@ from time import monotonic
 
 import numpy as np
 
+from sightd.daemon.events.object_images import ObjectImages
 from sightd.daemon.events.snapshots import ObjectImage
 from sightd.daemon.limits import check_frame_size
 from sightd.daemon.workers import protocol
 from sightd.daemon.workers.decoding import DecodedFrame, StreamDecoder
-from sightd.daemon.workers.images import ObjectImages
 from sightd.daemon.workers.library import ModelLibrary, load_recogniser
 from sightd.daemon.workers.overload import OverloadMonitor
 from sightd.daemon.workers.views import ViewServer

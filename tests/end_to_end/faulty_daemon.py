@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sightd.daemon import cli
 from sightd.daemon.cameras import camera
+from sightd.daemon.events import object_images
 from sightd.daemon.sinks.mqtt.sink import MqttSink
-from sightd.daemon.workers import images
 from sightd.pipeline.stream.scene import Scene
 from sightd.pipeline.video import PacketDecoder
 
@@ -39,7 +39,7 @@ def inject_into_worker():
     inject("decoding", PacketDecoder, "decode", lambda decoder, _: decoder.codec.width == VICTIM_WIDTH)
     inject("planning", Scene, "plan", lambda _, luma, *rest: luma.shape[1] == VICTIM_WIDTH)
     inject("tracking", Scene, "update", lambda _, plan, *rest: plan.luma.shape[1] == VICTIM_WIDTH)
-    inject("snapshots", images, "encode_images", lambda frame, _: frame.luma.shape[1] == VICTIM_WIDTH)
+    inject("snapshots", object_images, "encode_images", lambda frame, _: frame.luma.shape[1] == VICTIM_WIDTH)
 
 
 if __name__ == "__main__":

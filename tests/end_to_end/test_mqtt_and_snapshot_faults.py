@@ -11,10 +11,10 @@ INJECTION = """
 import itertools, sys
 
 if {"run", "sightd.daemon.workers"} & set(sys.orig_argv):
-    from sightd.daemon.workers import images
+    from sightd.daemon.events import object_images
     from sightd.daemon.sinks.mqtt.sink import MqttSink
 
-    encode_images, deliver, deliveries = images.encode_images, MqttSink.deliver, itertools.count()
+    encode_images, deliver, deliveries = object_images.encode_images, MqttSink.deliver, itertools.count()
 
     def fail_for_the_first_camera(frame, requests):
         if frame.size[0] == 400:
@@ -26,7 +26,7 @@ if {"run", "sightd.daemon.workers"} & set(sys.orig_argv):
             raise RuntimeError("injected")
         deliver(self, events)
 
-    images.encode_images, MqttSink.deliver = fail_for_the_first_camera, fail_twice
+    object_images.encode_images, MqttSink.deliver = fail_for_the_first_camera, fail_twice
 """
 
 

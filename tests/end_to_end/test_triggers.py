@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from sightd.daemon.cameras.triggers import MAX_OPEN_PER_CAMERA, Trigger, parse_trigger
 from sightd.daemon.events.feedback import FeedbackStore
 from sightd.daemon.events.objects import ObjectQueries
 from sightd.daemon.events.snapshots import decode_image
+from sightd.daemon.triggers import MAX_OPEN_PER_CAMERA, Trigger, parse_trigger
 from sightd.models.errors import SightdError
 from tests.support.clips import assert_plays, scene, write_clip
 from tests.support.page_client import Api, link_of

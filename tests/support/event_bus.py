@@ -19,6 +19,7 @@ from prometheus_client import Counter
 from sightd.daemon.events import bus, writer
 from sightd.daemon.events.bus import EventBus
 from sightd.daemon.events.emitter import CameraInfo
+from sightd.daemon.events.object_images import ObjectImages
 from sightd.daemon.events.protocol import header
 from sightd.daemon.events.schema import SCHEMA_FILE
 from sightd.daemon.events.settings import EventSettings
@@ -27,7 +28,6 @@ from sightd.daemon.events.store import PendingEvent
 from sightd.daemon.events.writer import WRITE_DEADLINE_S
 from sightd.daemon.sinks.manager import SinkManager
 from sightd.daemon.transport.context import SecureContext
-from sightd.daemon.workers.images import ObjectImages
 from sightd.daemon.workers.protocol import View
 from sightd.pipeline.stream.types import BestShot, FrameResult, ObjectChange
 from sightd.pipeline.video import Frame

@@ -60,7 +60,7 @@ def load_pipeline(options: DetectOptions, config: Path | None, camera: str | Non
 
 def _from_config(options: DetectOptions, path: Path | None, name: str | None) -> Pipeline:
     """As the daemon would run the camera: with its fine-tuned models, and the changes saved on the page."""
-    from sightd.daemon.cameras.spec import SpecLoader
+    from sightd.daemon.camera_files import SpecLoader
     from sightd.daemon.config import read_config
     from sightd.daemon.settings.configuration import load_configuration
 

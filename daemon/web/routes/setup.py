@@ -7,12 +7,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from sightd.daemon.cameras.probe import probe_source
 from sightd.daemon.cameras.settings import CameraConfig
 from sightd.daemon.config import InvalidConfigError, validate_tables
 from sightd.daemon.events.snapshots import encode_scene
 from sightd.daemon.onvif.discovery import Device, discover
 from sightd.daemon.onvif.streams import Streams
+from sightd.daemon.probe import probe_source
 from sightd.daemon.settings.configuration import Configuration
 from sightd.daemon.settings.connection import edit_connection
 from sightd.daemon.web.errors import ApiError, within

@@ -1,6 +1,6 @@
 """The route that makes an object from outside."""
 
-from sightd.daemon.cameras.triggers import Trigger, Triggered
+from sightd.daemon.triggers import Trigger, Triggered
 from sightd.daemon.web.routing import new_router
 from sightd.daemon.web.services import Services
 

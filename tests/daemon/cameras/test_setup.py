@@ -2,8 +2,8 @@
 
 import pytest
 
+from sightd.daemon.camera_files import SpecLoader
 from sightd.daemon.cameras.setup import idle_interval
-from sightd.daemon.cameras.spec import SpecLoader
 from sightd.daemon.cli.check import check_config
 from sightd.daemon.config import load_config
 from sightd.models.catalog import read_model

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sightd.daemon.cameras.settings import CameraConfig
 from sightd.daemon.cameras.sources import Source
-from sightd.daemon.cameras.urls import hide_urls
+from sightd.daemon.cli.exit import hide_urls
 
 PASSWORD = "p@ss w/o#rd?%41"
 ENCODED = quote(PASSWORD, safe="")

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from sightd.daemon.workers.corruption import CorruptionDetector
 from sightd.daemon.workers.decoding import StreamDecoder
 from sightd.pipeline.video import read_video
+from sightd.pipeline.video_damage import CorruptionDetector
 from sightd.pipeline.video_settings import VideoSettings
 from tests.support.cameras.viewer import BusyScene, decode
 from tests.support.clips import ENCODER_OPTIONS, write_clip

@@ -6,7 +6,6 @@ from contextlib import suppress
 import pytest
 from apprise.plugins import N_MGR
 
-from sightd.daemon.cameras.spec import load_specs
 from sightd.daemon.config import load_config
 from sightd.daemon.settings.validation import Problem
 from sightd.daemon.sinks.alerts.checks import find_problems
@@ -14,6 +13,7 @@ from sightd.daemon.sinks.alerts.messages import describe_rule
 from sightd.daemon.sinks.alerts.targets import AppriseTarget
 from sightd.daemon.sinks.alerts.targets.apprise_urls import load_service
 from sightd.models.errors import SightdError
+from tests.support.specs import load_specs
 
 CAMERAS = """
 [cameras.door]

@@ -5,10 +5,12 @@ import weakref
 
 import pytest
 
-from sightd.daemon.cameras.spec import learned_path, load_model_file, load_specs
-from sightd.daemon.config import load_config
+from sightd.daemon.camera_files import learned_path, load_model_file
+from sightd.daemon.config import load_config, read_config
+from sightd.daemon.settings.configuration import load_configuration
 from sightd.models.catalog import load_model, read_model, save_model
 from sightd.models.errors import SightdError
+from tests.support.specs import load_specs
 
 DOOR = {"source": "rtsp://127.0.0.1:9/door", "models": "face", "zones": {"mat": [[0, 0], [1, 0], [1, 1]]}}
 YARD = {"source": "rtsp://127.0.0.1:9/yard", "models": "face"}
@@ -45,13 +47,19 @@ def test_a_damaged_fetched_network_stops_only_cameras_that_need_it(tmp_path, mon
     spec = load_specs(configs(yard=YARD | {"models": "person"}), tmp_path)["yard"]
     assert (spec.network, spec.labels) == (None, ("person",))
     assert "not using the fetched network" in spec.warnings[0]
-    with pytest.raises(SightdError, match=r"cameras\.yard: model yolox-nano: "):
+    with pytest.raises(SightdError, match="model yolox-nano: "):
         load_specs(configs(yard=YARD | {"models": "car"}), tmp_path)
 
 
 def test_a_disabled_camera_is_not_loaded(tmp_path):
-    cameras = configs(door=DOOR, old={"source": "/missing.mp4", "models": "/missing.xml", "enabled": False})
-    assert list(load_specs(cameras, tmp_path)) == ["door"]
+    cameras = {"door": DOOR, "old": {"source": "/missing.mp4", "models": "/missing.xml", "enabled": False}}
+    file = read_config(None, {"state_dir": tmp_path, "cameras": cameras})
+    assert list(load_configuration(file).specs) == ["door"]
+
+
+def test_the_examples_for_fine_tuning_are_not_held():
+    assert load_model("face").rehearsal_set
+    assert not load_model_file("face").model.rehearsal_set
 
 
 def test_a_model_is_held_once_and_only_while_it_is_used(tmp_path):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sightd.models.cascade.trees import CHANNELS
 from sightd.pipeline.detection.cascade.kernels.channels import PLANE, TILE
+from sightd.pipeline.detection.cascade.kernels.resample import empty_vectors
 from sightd.pipeline.detection.cascade.kernels.trees import (
     CLUSTER,
     PackedCascades,
@@ -21,7 +22,7 @@ from sightd.pipeline.detection.cascade.kernels.trees import (
 from sightd.pipeline.simd.integer import count_ones, lowest_one
 from sightd.pipeline.simd.jit import inlined
 from sightd.pipeline.simd.target import SHORTS
-from sightd.pipeline.simd.transpose import transpose
+from sightd.pipeline.simd.transpose import transpose_sixteen
 from sightd.pipeline.simd.vector import Vector, load, store
 
 _CLUSTER_COST, _BATCH_COST, _COPY_COST = 9, 16, 2
@@ -46,8 +47,8 @@ def empty_batch(cascades: PackedCascades) -> Batch:
     entries = 0
     for model in range(len(cascades.windows)):
         entries = max(entries, int((cascades.windows[model, 0] + 1) * (cascades.windows[model, 1] + 1)))
-    plane = np.empty((entries + 8) * SHORTS, np.int16)
-    sums = np.empty(len(cascades.rectangles) * SHORTS, np.int16)
+    plane = empty_vectors((entries + 16) * SHORTS)
+    sums = empty_vectors(len(cascades.rectangles) * SHORTS)
     slots, offsets = np.empty(SHORTS, np.int64), np.zeros(SHORTS, np.int64)
     return Batch(slots, offsets, np.zeros(SHORTS, np.int16), plane, sums)
 
@@ -74,9 +75,9 @@ def _measure_batch(tile: NDArray[np.int16], batch: Batch, cascades: PackedCascad
     to = 0
     for channel in range(cascades.channels[model]):
         for y in range(height):  # A row's last vectors spill into the next row, which is copied later.
-            for x in range(0, width, 8):
+            for x in range(0, width, 16):
                 at = channel * PLANE + y * TILE + x
-                transpose(tile, batch.offsets, 0, at, plane, (y * width + x) * SHORTS, SHORTS)
+                transpose_sixteen(tile, batch.offsets, at, plane, (y * width + x) * SHORTS)
         for number in range(starts[channel], starts[channel + 1]):
             corner = cascades.rectangles[np.uint64(number)]
             above = load(plane, corner[1], SHORTS) - load(plane, corner[0], SHORTS)

@@ -22,6 +22,13 @@ _TO_Q15 = 1 << (15 - _WEIGHT_BITS)
 
 
 @inlined
+def empty_vectors(length: int) -> NDArray[np.int16]:
+    """It starts on a cache line, which Numba doesn't promise. A vector across two takes twice as long."""
+    memory = np.empty(length + LANES, np.int16)
+    return memory[-np.int64(memory.ctypes.data) % (2 * LANES) // 2 :]
+
+
+@inlined
 def _pair_sums(pixels: NDArray[np.uint8], at: int) -> Vector:
     pairs = reinterpret(load(pixels, at, _PAIRED), np.uint16)
     return (pairs & 255) + (pairs >> 8)
@@ -104,7 +111,7 @@ def resample(
     rows, y_weights = _source_positions(top, height, step, source_height)
     first, last = rows[0], min(rows[-1] + 1, source_height - 1)
     # A strip at a time: each source row is sampled horizontally once, however many output rows blend it.
-    strip = np.empty((last - first + 2) * LANES, np.int16)
+    strip = empty_vectors((last - first + 2) * LANES)
     for x in range(0, stride, LANES):
         starts = columns[x], columns[x + 8], columns[x + 16], columns[x + 24]
         offsets, weights = _taps(columns, x_weights, x)

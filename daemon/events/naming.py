@@ -3,20 +3,27 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar, cast
 
+from pydantic import ValidationError
+
 from sightd.daemon.events.types import ObjectEvent, StoredEvent
-from sightd.daemon.identities import Identities
-from sightd.models.errors import SightdError
+from sightd.daemon.identities import FILE, Identities
 
 E = TypeVar("E", bound=StoredEvent)
 
+_parse_identities = lru_cache(maxsize=1)(Identities.model_validate_json)
+
 
 def read_identities(state_dir: Path) -> Identities:
-    """If the file is damaged, which the config reports, everything goes by its first name."""
-    with suppress(SightdError):
-        return Identities.read(state_dir)
+    """If the file is damaged, which the config reports, everything goes by its first name.
+
+    The result is shared, since every batch of events needs it. Don't change it.
+    """
+    with suppress(OSError, ValidationError):
+        return _parse_identities((state_dir / FILE).read_bytes())
     return Identities()
 
 

@@ -1,7 +1,7 @@
 """Fit the tracker's weights: python -m recipes.tracker SHARED
 
-Each camera clip is tracked with the current weights. It writes the shipped weights, fitted on all clips, and
-for each fold those fitted on the other four, with which `make accuracy` scores that fold.
+Each camera clip is tracked with the current weights, as it is and mirrored. It writes the shipped weights,
+fitted on all clips, and for each fold those of the other four, with which `make accuracy` scores that fold.
 """
 
 import json
@@ -17,13 +17,22 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from recipes.tracker_samples import BY_FOLD, NO_FOLD, TrackSample, exits_clip, read_clips, samples_of
+from recipes.tracker_samples import (
+    BY_FOLD,
+    NO_FOLD,
+    NOBODY,
+    TrackSample,
+    exits_clip,
+    read_clips,
+    samples_of,
+    turned_samples_of,
+)
 from sightd.pipeline.stream.tracking.existence import Weights
 from sightd.pipeline.stream.tracking.features import Features
 
 SHIPPED = Path(__file__).parents[1] / "models/pretrained/tracker.json"
 
-_FOR = "foreground mean_contrast best_change"
+_FOR = "foreground mean_contrast best_change own_change"
 _AGAINST = (
     "surroundings lost_contrast lost_occlusion clutter recurrence "
     "undetected uncertainty nested duplicate smallness outside"
@@ -41,16 +50,16 @@ class FeatureSet(NamedTuple):
 
 FEATURES = {
     "cascade": FeatureSet(
-        f"{_FOR} occlusion activity cascade_last cascade_best part_last part_best",
+        f"{_FOR} occlusion cascade_last cascade_best part_last part_best part_mean cascade_mean fit",
         f"{_AGAINST} speed change_around scene_clutter age wideness",
-        "part_hits",
+        "part_hits cascade_rate",
     ),
     "person_network": FeatureSet(
-        f"{_FOR} {_NETWORK} activity cascade_last nearness",
-        f"{_AGAINST} network_misses speed age",
+        f"{_FOR} {_NETWORK} cascade_last nearness fit",
+        f"{_AGAINST} network_misses speed age scene_clutter change_around",
         "wideness",
     ),
-    "network": FeatureSet(f"{_FOR} {_NETWORK} initial", f"{_AGAINST} network_misses rival", "activity age"),
+    "network": FeatureSet(f"{_FOR} {_NETWORK} initial", f"{_AGAINST} network_misses", "age"),
 }
 BOX_C, START_C = 0.1, 0.1
 """scikit-learn's inverse regularisation, on standardised features."""
@@ -126,9 +135,13 @@ def write(samples: Sequence[TrackSample]) -> None:
 
 
 def main(shared: Path) -> None:
-    clips, networks = [*read_clips(shared), exits_clip(shared)], (None, shared / "peers/yolox_nano.onnx")
+    clips = [*read_clips(shared), exits_clip(shared)]
+    empty = [clip for clip in clips if clip.path.name.startswith(NOBODY)]
     with ProcessPoolExecutor() as pool:
-        runs = [pool.map(partial(samples_of, each), clips) for each in networks]
+        runs = []
+        for network in None, shared / "peers/yolox_nano.onnx":
+            runs += [pool.map(partial(samples_of, network, each), clips) for each in (False, True)]
+            runs += [pool.map(partial(turned_samples_of, network, each), empty) for each in (90, 180, 270)]
         write(list(chain.from_iterable(chain(*runs))))
 
 

@@ -14,6 +14,7 @@ import cv2
 
 from sightd.models.catalog import load_models
 from sightd.models.model import Model
+from sightd.pipeline.pixels import Orientation
 from sightd.pipeline.stream.geometry import Box, area, clipped, intersection, iou
 from sightd.pipeline.stream.settings import SceneSettings
 from sightd.pipeline.stream.tracking.existence import Weights
@@ -38,7 +39,7 @@ NOBODY_WEIGHT, EXIT_WEIGHT = 0.05, 0.3
 """Of a box on an unlabelled frame without people, and on one that someone has just left."""
 LOOP_WEIGHT, STILL_WEIGHT = 0.2, 0.3
 """Of all that comes from a clip's repeats, and from a frame that is held still."""
-STILL_FRAMES = 13
+STILL_FRAMES, TURNED_FRAMES = 13, 400
 FALSE_ALERT_WEIGHT = 3
 """Of a track that is certainly false, against one that is right."""
 
@@ -124,8 +125,11 @@ def looped(frames: Sequence[Frame]) -> Iterator[Frame]:
     return (replace(frame, number=n, time=n * step) for n, frame in zip(count(), cycle(frames)))
 
 
-def samples_of(network: Path | None, clip: LabelledClip) -> list[TrackSample]:
-    frames = list(read_video(clip.path))
+def samples_of(network: Path | None, is_mirrored: bool, clip: LabelledClip) -> list[TrackSample]:
+    """A mirrored clip gives other detections and other tracks, so that the fit depends less on chance."""
+    frames = [
+        replace(each, stated_orientation=Orientation(flip_x=is_mirrored)) for each in read_video(clip.path)
+    ]
     length = max(len(frames), LOOP_FRAMES * clip.path.name.startswith(LOOPED))
     samples = _follow(network, clip, islice(looped(frames), length), len(frames))
     # In short clips everyone moves. A held frame shows what the detectors alone can tell.
@@ -135,6 +139,13 @@ def samples_of(network: Path | None, clip: LabelledClip) -> list[TrackSample]:
         stills = _follow(network, clip, held, len(frames))
         samples += [replace(each, weight=STILL_WEIGHT) for each in stills]
     return samples
+
+
+def turned_samples_of(network: Path | None, degrees: int, clip: LabelledClip) -> list[TrackSample]:
+    """The clips have few moving things that are not people. One without people, turned, has new ones."""
+    frames = list(islice(read_video(clip.path, rotate=degrees), TURNED_FRAMES))
+    faster = [replace(each, time=each.time / 2) for each in frames[::2]]
+    return _follow(network, clip._replace(labels={}), faster, len(frames))
 
 
 def _follow(
@@ -175,6 +186,8 @@ def _label(tracker: Tracker, clip: LabelledClip, frame: Frame) -> Iterator[tuple
     free = list(wanted)
     for track in sorted(tracker.tracks, key=lambda each: -each.probability):
         box = clipped(track.box, *frame.size) or track.box
+        if frame.orientation.flip_x:
+            box = frame.size[0] - box[2], box[1], frame.size[0] - box[0], box[3]
         best = max(free, key=partial(iou, box), default=None)
         if best and iou(box, best) >= MIN_IOU:
             free.remove(best)

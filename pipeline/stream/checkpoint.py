@@ -7,9 +7,9 @@ import numpy as np
 
 from sightd.models.errors import SightdError
 from sightd.pipeline.stream.geometry import area
+from sightd.pipeline.stream.reporting.objects import ObjectReport
 from sightd.pipeline.stream.tracking.history import History
 from sightd.pipeline.stream.tracking.kalman import STATES, BoxFilter
-from sightd.pipeline.stream.tracking.objects import ObjectReport
 from sightd.pipeline.stream.tracking.track import Track
 
 _State = Annotated[list[float], msgspec.Meta(min_length=STATES, max_length=STATES)]
@@ -38,10 +38,7 @@ class SavedTrack(msgspec.Struct):
             raise ValueError("a box is empty, or a variance is negative")
 
     def to_track(self, time: float) -> Track:
-        x1, y1, x2, y2 = self.state[:4]
-        box_filter = BoxFilter((x1, y1, x2, y2))
-        box_filter.state[:], box_filter.covariance[:] = self.state, self.covariance
-        track = Track(box_filter, self.history, self.is_rigid)
+        track = Track(BoxFilter(np.array(self.state), np.array(self.covariance)), self.history, self.is_rigid)
         track.id = self.record.id if self.record else None
         track.probability, track.time = self.probability, time
         return track

@@ -74,6 +74,10 @@ def clipped(box: Box, width: int, height: int) -> Box | None:
     return (x1, y1, x2, y2) if min(x2 - x1, y2 - y1) >= 1 else None
 
 
+def inside_fraction(box: Box, width: int, height: int) -> float:
+    return intersection(box, (0, 0, width, height)) / area(box)
+
+
 def translated(box: Box, dx: float, dy: float) -> Box:
     return box[0] + dx, box[1] + dy, box[2] + dx, box[3] + dy
 

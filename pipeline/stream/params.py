@@ -11,13 +11,13 @@ from dataclasses import dataclass
 class BackgroundParams:
     """A cell is one pixel of the thumbnail that is modelled."""
 
-    cells_per_object: int = 12
+    cells_per_object: int = 14
     """Cells in the height of the smallest object: enough for a silhouette and a template."""
     max_cells: int = 130_000
     """Cells in the thumbnail. It bounds the cost of a small `min_size` on a large frame."""
     scene_change_fraction: float = 0.5
     """Of the frame. More foreground than this is a change of light, and resets the model."""
-    motion_check_interval_s: float = 0.45
+    motion_check_interval_s: float = 0.75
     """Between tests for camera motion, each of which costs as much as several frames."""
     reference_age_s: float = 1.4
     """Of the frame against which camera motion is measured, so that a slow pan adds up."""
@@ -37,20 +37,20 @@ class FilterParams:
 
     initial_speed: float = 2.0
     """Sizes per second: a brisk walk."""
-    acceleration: float = 0.7
+    acceleration: float = 0.6
     """The change of speed in one second, in sizes per second: a walker can turn within a second."""
     growth: float = 0.08
     """The change of the rate of growth in one second, per second. Distance changes smoothly."""
-    deformation: float = 0.1
+    deformation: float = 0.04
     """How far each edge moves by itself in one second, in sizes: limbs and changes of pose."""
     max_stiffness_s: float = 30
     """A rigid object's process noise falls with its time at rest, up to this. People get a tenth of it."""
-    detection: float = 0.06
-    """Of an edge, in sizes, for a sure detection of a whole object."""
-    crowd_factor: float = 30
-    """On the error of the flow beside another object, whose flow it may be."""
+    detection: float = 0.07
+    """Of a detection's edge, in sizes."""
     silhouette: float = 0.2
     """The same for an edge that is inferred, from the foreground or from a head and shoulders."""
+    hidden_factor: float = 12
+    """On the error of the flow of a box that is behind another object, or beyond the frame."""
     flow: float = 0.1
     """Of a shift, in sizes, at `max_residual`. It falls with the square of the residual."""
     max_residual: float = 20
@@ -65,19 +65,19 @@ class FilterParams:
 
 @dataclass(frozen=True, slots=True)
 class ExistenceParams:
-    person_start_probability: float = 0.45
+    start_probability: float = 0.5
     """That an alert would be right, at which a track becomes an object. The fit weighs false ones more."""
-    cascade_start_probability: float = 0.4
-    """The same without a network. Few tracks then get surer, so more would miss many and stop few."""
-    start_probability: float = 0.2
+    network_start_probability: float = 0.45
+    """The same for people with a network, whose false tracks near this probability are fewer."""
+    other_start_probability: float = 0.2
     """The same for a network's other classes, for which a miss costs more and a false object less."""
-    min_hits: int = 3
+    min_hits: int = 4
     """Detections before a track is an object, since one score may be a chance peak. A network needs fewer."""
     show_probability: float = 0.3
     """At which an object's box is reported. A calibrated score is best cut near half the F1."""
     end_probability: float = 0.15
     """An object ends when it has been under this for `max_missing_s`."""
-    min_probability: float = 0.02
+    min_probability: float = 0.03
     """A tentative track under this is not worth its cost."""
     max_gap_s: float = 0.15
     """The longest gap between two detections that counts as none."""
@@ -117,8 +117,8 @@ class ReportParams:
 class SearchParams:
     interval_s: float = 0.075
     """Between searches. An object moves less than its width in this time."""
-    scale_range: float = 1.13
-    """The factor of height that a cascade searches each way around a track: one step of its pyramid."""
+    scale_range: float = 1.19
+    """The factor of height that a cascade searches each way around a track: two steps of its pyramid."""
     foreground_rate: float = 450
     """Object areas of foreground that a cascade searches per second: about 3 ms."""
     secondary_rate: float = 0.15
@@ -137,22 +137,22 @@ class SearchParams:
 class NetworkParams:
     """A gain of 1 is that of deciding a track whose probability is one half."""
 
+    interval_s: float = 0.26
+    """Between plans. Waiting lets one crop serve several targets."""
     object_size: float = 88
     """Input pixels. Scores stop rising beyond this size."""
-    max_zoom: float = 1.7
+    max_zoom: float = 1.5
     """Input pixels per frame pixel. Scores fall on a blurrier enlargement."""
-    context: float = 20
-    """Frame pixels around an object. Small objects are recognised by their surroundings."""
+    context: float = 36
+    """Input pixels around an object, which is recognised partly by its surroundings."""
     inputs_per_core_s: float = 9
     """Full inputs per second that a `network_budget` of 1 allows."""
     burst_s: float = 10
     """Unused budget is saved for new activity, up to this many seconds' worth."""
     price: float = 0.6
     """The least gain per full input while the savings are whole. It rises as they run out."""
-    motion_gain: float = 1.2
-    """Of viewing motion that no track explains, in a place where that always finds something."""
-    yield_memory_s: float = 120
-    """The time constant with which a place's fruitless views are forgotten."""
+    motion_gain: float = 0.7
+    """Of viewing motion that no track explains, in a place that has not been viewed lately."""
 
 
 BACKGROUND = BackgroundParams()

@@ -17,14 +17,15 @@ from sightd.pipeline.stream.false_positives import FalsePositive, FalsePositiveF
 from sightd.pipeline.stream.geometry import intersection_over_min
 from sightd.pipeline.stream.motion.background import BackgroundModel, cell_size
 from sightd.pipeline.stream.params import EXISTENCE, REPORT, SEARCH
+from sightd.pipeline.stream.reporting.objects import TrackedObject
+from sightd.pipeline.stream.reporting.reporter import Reporter
 from sightd.pipeline.stream.scheduling.scheduler import Scheduler
 from sightd.pipeline.stream.settings import SceneSettings
 from sightd.pipeline.stream.tracking import sources
 from sightd.pipeline.stream.tracking.existence import Weights, shipped_weights
 from sightd.pipeline.stream.tracking.measurements import Search
 from sightd.pipeline.stream.tracking.object_class import group_by_class
-from sightd.pipeline.stream.tracking.objects import TrackedObject
-from sightd.pipeline.stream.tracking.reporter import Reporter
+from sightd.pipeline.stream.tracking.overlaps import overlaps_of
 from sightd.pipeline.stream.tracking.track import Track, boxes_of
 from sightd.pipeline.stream.tracking.tracker import Tracker
 from sightd.pipeline.stream.types import FrameResult, ObjectChange, ObjectState, SearchPlan
@@ -316,3 +317,5 @@ def warm_up() -> None:
         background, boxes = scene._view.background, scene.occupied()
         background.propose(np.array([[8, 10, 0, 64]], np.float32), 1, boxes)
         background.moving_extent((0.0, 0.0, 8.0, 8.0))
+        background.differs(luma.copy(), 8)
+        overlaps_of([(0.0, 0.0, 8.0, 8.0, 1.0, 1.0)] * 2)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sightd.models.model import Model
 from sightd.pipeline.detections import Image
 from sightd.pipeline.stream.false_positives import FalsePositiveFilter
-from sightd.pipeline.stream.geometry import Box, area, intersection
+from sightd.pipeline.stream.geometry import Box, inside_fraction
 from sightd.pipeline.stream.motion.background import BackgroundModel
 from sightd.pipeline.stream.motion.clutter import ClutterMap
 from sightd.pipeline.stream.settings import SceneSettings
@@ -37,7 +37,7 @@ class CameraView:
         return min_height(model, self.settings, self.height, self.source_scale[1])
 
     def inside_fraction(self, box: Box) -> float:
-        return intersection(box, (0, 0, self.width, self.height)) / area(box)
+        return inside_fraction(box, self.width, self.height)
 
     def is_marked(self, luma: Image, box: Box, labels: Sequence[str]) -> bool:
         return self._false_positives.matches(luma, box, labels, self.source_scale)

@@ -92,7 +92,7 @@ class BackgroundModel:
         fraction = self.foreground_cells / self._unmasked_cells
         growth = (self.foreground_cells - before) / self._unmasked_cells
         is_active = fraction > MIN_MOTION_FRACTION
-        interval = BACKGROUND.motion_check_interval_s / (3 if growth > 4 * MIN_MOTION_FRACTION else 1)
+        interval = BACKGROUND.motion_check_interval_s / (5 if growth > 4 * MIN_MOTION_FRACTION else 1)
         if (is_active and time - self._checked_at > interval) or not self.is_settled:
             self._checked_at = time
             if motion := estimate_camera_motion(self._reference, self.thumbnail, self._grid, self.cell):
@@ -135,7 +135,7 @@ class BackgroundModel:
         return 0.09 * (min_height / self.cell) ** 2
 
     def propose(self, bands: NDArray[np.float32], aspect: float, explained: Boxes) -> NDArray[np.float32]:
-        """Regions, (n, 6), around the foreground outside `explained`. `ScalePrior` describes `bands`."""
+        """Regions, (n, 6), around the foreground outside `explained`. `bands` are ranges of height."""
         return propose_outside(self.foreground, self._integral(), explained, self.cell, bands, float(aspect))
 
     def blobs(self, explained: Boxes, min_height: float) -> list[Box]:

@@ -9,7 +9,6 @@ from sightd.models.model import DEFAULT_MIN_SIZE_FRACTION, Model
 from sightd.pipeline.detections import whole_frame
 from sightd.pipeline.stream.geometry import Region, centre
 from sightd.pipeline.stream.params import EXISTENCE, SEARCH
-from sightd.pipeline.stream.scheduling.scale_prior import ScalePrior
 from sightd.pipeline.stream.scheduling.tile_scan import TileScan
 from sightd.pipeline.stream.tracking.evidence import CASCADE_FLOOR
 from sightd.pipeline.stream.tracking.measurements import Source
@@ -17,6 +16,8 @@ from sightd.pipeline.stream.tracking.track import Track, boxes_of
 from sightd.pipeline.stream.view import CameraView
 
 _MAX_UPSCALING = 3
+_BAND_RATIO = 2 ** (1 / 3)
+"""The foreground is searched for one such range of heights at a time."""
 _FRUITLESS_S = 8
 """Foreground that has yielded no object for this long is searched at the secondary rate."""
 _SURE = 0.95
@@ -41,7 +42,9 @@ class CascadeScheduler:
             self._min_moving_height = max(
                 DEFAULT_MIN_SIZE_FRACTION * view.height, model.height / _MAX_UPSCALING
             )
-        self._scale_prior = ScalePrior(self._min_moving_height, view.height)
+        count = max(math.ceil(math.log(view.height / self._min_moving_height, _BAND_RATIO)), 1)
+        heights = self._min_moving_height * _BAND_RATIO ** np.arange(count)
+        self._bands = np.stack([heights, heights * _BAND_RATIO], axis=1, dtype=np.float32)
         self._tile_scan = TileScan(
             view.background,
             self._min_height,
@@ -49,15 +52,12 @@ class CascadeScheduler:
             time,
             SEARCH.scan_period_s * (4 if has_network else 1),
         )
-        self._full_frame_at = self._all_scales_at = self._prior_sampled_at = -math.inf
-        self._due_at = self._whole_due_at = -math.inf
+        self._full_frame_at = self._due_at = self._whole_due_at = -math.inf
 
     def regions(self, time: float, tracks: Sequence[Track], others: Sequence[Track]) -> list[Region]:
         """`tracks` are those of its class. The foreground in the `others` needs no search either."""
         view = self._view
-        followed = [each for each in tracks if each.is_object and each.evidence(self._source).last]
         if not view.settings.motion or not view.background.is_settled:
-            self._scale_prior.reset()
             interval_s = SEARCH.moving_camera_interval_s * (
                 4 if self._has_network or self._source == "part" else 1
             )
@@ -65,7 +65,6 @@ class CascadeScheduler:
                 return self._full_frame(time)
         regions = [self._around(track) for track in tracks if self._is_due(track)]
         if view.background.is_settled:
-            self._learn_scales(time, followed)
             regions += self._tile_scan.next_regions(time)
             regions += self._foreground(time, [*tracks, *others])
         return regions
@@ -102,13 +101,10 @@ class CascadeScheduler:
         least_cells = 0.2 * self._aspect * (self._min_moving_height / background.cell) ** 2
         if background.foreground_cells < least_cells:
             return []
-        bands = self._scale_prior.likely_bands
-        if time - self._all_scales_at > SEARCH.scan_period_s / 10:
-            self._all_scales_at, bands = time, self._scale_prior.all_bands
         explained = boxes_of((track for track in tracks if track.explains_motion), padding=0)
         if not is_whole:
             explained = np.concatenate([explained, self._view.clutter.boxes_over(_FRUITLESS_S)])
-        regions: list[Region] = background.propose(bands, self._aspect, explained).tolist()
+        regions: list[Region] = background.propose(self._bands, self._aspect, explained).tolist()
         # A search reads its region and half an object on each side, at a scale set by the object's height.
         cost = sum(
             ((x2 - x1) / height + self._aspect) * ((y2 - y1) / height + 1) / self._aspect
@@ -127,10 +123,3 @@ class CascadeScheduler:
         if view.settings.masks:
             return self._tile_scan.unmasked_regions
         return list(map(tuple, whole_frame(self._min_height, view.width, view.height)))
-
-    def _learn_scales(self, time: float, followed: Sequence[Track]) -> None:
-        if self._source == "cascade" and time - self._prior_sampled_at >= EXISTENCE.novelty_s:
-            self._prior_sampled_at = time
-            for track in followed:
-                if track.id is not None and not track.is_rigid and not track.is_stationary:
-                    self._scale_prior.add(track.id, track.box)

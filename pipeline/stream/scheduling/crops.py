@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import reduce
+from statistics import median_high
 
 from sightd.models.network.model import NetworkModel
 from sightd.pipeline.stream.geometry import Box, Region, area, padded, size, union
@@ -27,10 +28,8 @@ class CropLayout:
 
     def around(self, boxes: Sequence[Box], detail: float = 1) -> NetworkCrop:
         """A crop of the boxes, at `detail` times the zoom that suits the median one."""
-        object_size = sorted(map(size, boxes))[len(boxes) // 2]
-        zoom = detail * min(NETWORK.object_size / object_size, NETWORK.max_zoom)
-        margin = max(NETWORK.context, 0.15 * object_size)
-        return self._fit(padded(reduce(union, boxes), margin), zoom)
+        zoom = detail * min(NETWORK.object_size / median_high(map(size, boxes)), NETWORK.max_zoom)
+        return self._fit(padded(reduce(union, boxes), NETWORK.context / zoom), zoom)
 
     def cost(self, crop: NetworkCrop) -> float:
         """In units of the network's full input."""

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
+import lap
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from sightd.pipeline.stream.params import FILTER
 from sightd.pipeline.stream.tracking.evidence import NETWORK_FLOOR
-from sightd.pipeline.stream.tracking.kalman import Vector, log_likelihoods
+from sightd.pipeline.stream.tracking.kalman import Edges, log_likelihoods
 from sightd.pipeline.stream.tracking.track import Track
 
 _MAX_APPEARANCE_COST = 4
@@ -17,21 +17,13 @@ _MAX_APPEARANCE_COST = 4
 
 
 def associate(
-    tracks: Sequence[Track],
-    boxes: Vector,
-    deviations: Vector,
-    is_cut: NDArray[np.bool_],
-    appearances: NDArray[np.float32],
-    strengths: Sequence[float],
+    tracks: Sequence[Track], edges: Edges, appearances: NDArray[np.float32], strengths: Sequence[float]
 ) -> dict[int, Track]:
     """The track of each row that has one: by position, appearance, and how probable both are."""
     if not tracks:
         return {}
     affinity = np.array(
-        [
-            log_likelihoods(each.filter.state, each.filter.covariance, boxes, deviations, is_cut)
-            for each in tracks
-        ]
+        [log_likelihoods(each.filter.state, each.filter.covariance, edges) for each in tracks]
     )
     differences = np.abs(np.array([track.appearance for track in tracks])[:, None] - appearances).sum(axis=2)
     affinity -= np.minimum(differences / (appearances.shape[1] * FILTER.levels_per_nat), _MAX_APPEARANCE_COST)
@@ -43,5 +35,7 @@ def associate(
     is_in_gate = (affinity > -FILTER.gate) & is_eligible
     priors = [FILTER.gate + 2 * track.is_object + math.log1p(10 * track.probability) for track in tracks]
     affinity = (affinity + np.add.outer(priors, np.divide(strengths, 2))) * is_in_gate
-    pairs = zip(*(each.tolist() for each in linear_sum_assignment(affinity, maximize=True)), strict=True)
-    return {row: tracks[index] for index, row in pairs if is_in_gate.item(index, row)}
+    # Importing SciPy's solver would cost each worker 30 MB.
+    _, rows, _ = lap.lapjv(-affinity, extend_cost=True)
+    pairs = enumerate(rows.tolist())
+    return {row: tracks[index] for index, row in pairs if row >= 0 and is_in_gate.item(index, row)}

@@ -8,6 +8,7 @@ CASCADE_FLOOR = -6.0
 """The least log-odds over a cascade's threshold that counts as a detection."""
 NETWORK_FLOOR = -3.0
 """The least log-odds that a network reports."""
+_PRIOR_MISSES = 0.5
 _MIN_WEIGHT = 0.3
 """Of a view of unchanged pixels. Its crop or window differs, so it still improves the mean."""
 
@@ -35,7 +36,12 @@ class Evidence:
     @property
     def mean(self) -> float:
         """Shrunk towards a miss while there are few views."""
-        return self.total / (self.views + 0.5)
+        return self.total / (self.views + _PRIOR_MISSES)
+
+    @property
+    def hit_rate(self) -> float:
+        """Shrunk likewise."""
+        return self.recent_hits / (self.views + _PRIOR_MISSES)
 
     def add(self, strength: float, active_s: float, visibility: float = 1) -> None:
         """`visibility` is how well the detector could have seen the track, from 0 to 1."""

@@ -29,7 +29,7 @@ Weights = Mapping[str, Mapping[str, Mapping[str, float]]]
 class ExistenceModel(NamedTuple):
     probabilities: Callable[[Track], tuple[float, float]]
     """A track's `probability` and `start_probability`."""
-    start_threshold: float
+    start_threshold: float = EXISTENCE.start_probability
     show_threshold: float = EXISTENCE.show_probability
     min_hits: int = EXISTENCE.min_hits
 
@@ -37,7 +37,7 @@ class ExistenceModel(NamedTuple):
 def existence_model(object_class: ObjectClass, weights: Weights, view: CameraView) -> ExistenceModel:
     kind, threshold = object_class.kind, object_class.main_model.threshold
     if kind == "motion":
-        return ExistenceModel(_motion_probabilities, 0.5)
+        return ExistenceModel(_motion_probabilities)
     if kind == "static":
         return ExistenceModel(partial(_static_probabilities, threshold), threshold, threshold)
     box, start = (
@@ -45,10 +45,10 @@ def existence_model(object_class: ObjectClass, weights: Weights, view: CameraVie
     )
     fitted = partial(_fitted_probabilities, box, start, view)
     if kind == "network":
-        return ExistenceModel(fitted, EXISTENCE.start_probability, min_hits=1)
+        return ExistenceModel(fitted, EXISTENCE.other_start_probability, min_hits=1)
     if kind == "person_network":
-        return ExistenceModel(fitted, EXISTENCE.person_start_probability, min_hits=2)
-    return ExistenceModel(fitted, EXISTENCE.cascade_start_probability)
+        return ExistenceModel(fitted, EXISTENCE.network_start_probability, min_hits=2)
+    return ExistenceModel(fitted)
 
 
 @cache

@@ -11,63 +11,72 @@ from sightd.pipeline.stream.params import EXISTENCE
 from sightd.pipeline.stream.tracking.track import Track
 from sightd.pipeline.stream.view import CameraView
 
-_SURE_STRENGTH = 7.5
-"""Of a cascade: a little over its threshold. The network's log-odds span a third of the range."""
+_SURE_STRENGTH = 10
+"""Of a cascade: well over its threshold. The network's log-odds span a third of the range."""
 
 
 class Features(NamedTuple):
-    """`History`, its evidence and `Overlaps` describe most. Lengths are in sizes, and amounts logarithmic."""
+    """Lengths are in sizes, and amounts logarithmic."""
 
     bias: float
+
+    # Each detector's `Evidence`.
     network_mean: float
     network_last: float
     network_best: float
     network_second: float
     network_rate: float
     network_misses: float
-    rival: float
+    cascade_mean: float
     cascade_last: float
     cascade_best: float
+    cascade_rate: float
+    part_mean: float
     part_last: float
     part_best: float
     part_hits: float
-    speed: float
-    """Above that of a walk."""
-    activity: float
-    age: float
-    """Beyond two seconds, of those in doubt: a longer track has more chance peaks."""
-    initial: float
+
+    # Its `MotionEvidence`.
     foreground: float
     surroundings: float
     mean_contrast: float
     occlusion: float
+    fit: float
+    best_change: float
+    own_change: float
+    change_around: float
     lost_contrast: float
     lost_occlusion: float
     """Fractions of their best, while no detector is sure: the box has been left behind."""
+
+    # Its `History`, and the camera's.
+    speed: float
+    """Above that of a walk."""
+    age: float
+    """Beyond two seconds, of those in doubt: a longer track has more chance peaks."""
+    undetected: float
+    initial: float
     recurrence: float
-    best_change: float
-    change_around: float
     clutter: float
     scene_clutter: float
-    undetected: float
+
+    # Its box, and its `Overlaps`.
     uncertainty: float
-    """Of its filter."""
-    nearness: float
-    nested: float
-    duplicate: float
     smallness: float
     """Its height's shortfall from a seventh of the frame's."""
     wideness: float
     """Of a person's box, beyond that of someone who is upright."""
     outside: float
-    """The fraction of its box that is beyond the frame."""
+    """The fraction that is beyond the frame."""
+    nearness: float
+    nested: float
+    duplicate: float
 
 
 def features_of(track: Track, view: CameraView) -> Features:
     history, box, overlaps = track.history, track.box, track.overlaps
     network, cascade, part, motion = history.network, history.cascade, history.part, history.motion
     width, height = box[2] - box[0], box[3] - box[1]
-    scale, age_s = size(box), track.age_s
     # A person's past counts only while a detector is sure, or the box still holds what was foreground.
     strength = max(cascade.last, part.last, 3 * network.last)
     doubt = min(max((_SURE_STRENGTH - strength) / 3, track.undetected_s / EXISTENCE.novelty_s), 1)
@@ -79,37 +88,40 @@ def features_of(track: Track, view: CameraView) -> Features:
         network_last=network.last,
         network_best=presence * network.best,
         network_second=presence * network.second_best,
-        network_rate=network.recent_hits / (network.views + 0.5),
+        network_rate=network.hit_rate,
         network_misses=_saturate(network.misses, 4),
-        rival=history.rival,
+        cascade_mean=presence * cascade.mean,
         cascade_last=cascade.last,
         cascade_best=presence * cascade.best,
+        cascade_rate=cascade.hit_rate,
+        part_mean=presence * part.mean,
         part_last=part.last,
         part_best=presence * part.best,
         part_hits=math.log1p(part.recent_hits),
-        speed=_saturate(history.speed - 1, 6),
-        activity=presence * _saturate(history.active_s - EXISTENCE.still_activity * age_s, 3),
-        age=_saturate(history.doubtful_s - 2, 20),
-        initial=history.is_initial,
         foreground=motion.foreground,
         surroundings=motion.surroundings,
         mean_contrast=motion.mean_contrast,
         occlusion=motion.occlusion,
+        fit=presence * motion.fit,
+        best_change=presence * math.sqrt(motion.best_change),
+        own_change=presence * math.sqrt(min(motion.own_change_s, 1)),
+        change_around=math.sqrt(motion.change_around),
         lost_contrast=lost_contrast,
         lost_occlusion=doubt * _lost(motion.best_occlusion, motion.occlusion),
+        speed=_saturate(history.speed - 1, 6),
+        age=_saturate(history.doubtful_s - 2, 20),
+        undetected=_saturate(track.undetected_s, 5),
+        initial=history.is_initial,
         recurrence=_saturate(history.recurrence, 10),
-        best_change=presence * math.sqrt(motion.best_change),
-        change_around=math.sqrt(motion.change_around),
         clutter=_saturate(history.clutter_s, 10),
         scene_clutter=math.sqrt(view.clutter.density),
-        undetected=_saturate(track.undetected_s, 5),
-        uncertainty=min(max(track.filter.deviations) / scale, 1),
-        nearness=overlaps.nearness,
-        nested=overlaps.nested,
-        duplicate=overlaps.duplicate,
+        uncertainty=min(max(track.filter.deviations) / size(box), 1),
         smallness=_saturate(view.height / height / 7 - 1, 2),
         wideness=0 if track.is_rigid else _saturate(width / height / 0.7 - 1, 3),
         outside=1 - view.inside_fraction(box),
+        nearness=overlaps.nearness,
+        nested=overlaps.nested,
+        duplicate=overlaps.duplicate,
     )
 
 

@@ -12,11 +12,11 @@ from sightd.pipeline.stream.tracking.motion_evidence import MotionEvidence
 class History:
     """Times that end in `_at` are on the scene's clock. A stamp is the time that events show."""
 
-    first_box: Box
     rest_box: Box
+    first_box: Box
     first_stamp: float
     first_seen_at: float
-    """These two are later than its creation if it was on the background until something came there."""
+    """These three are from after its creation if it was on the background until something came there."""
     created_at: float
     detected_at: float
     at_rest_since: float
@@ -25,7 +25,7 @@ class History:
     missing_s: float = 0
     """Since its box was last probable enough to report. Time at which it was only doubtful counts less."""
     doubtful_s: float = 0
-    """Its age, without the time after it had moved in which it was at rest or convincing."""
+    """Its age until it became an object, and since then the active seconds in which it was unconvincing."""
     active_s: float = 0
     """A clock that runs while its pixels change. A still object gives no new evidence, for or against."""
     detected_active_s: float = 0
@@ -38,8 +38,6 @@ class History:
     motion: MotionEvidence = field(default_factory=MotionEvidence)
     votes: dict[str, float] = field(default_factory=dict)
     """The sum of the network's scores, by label."""
-    rival: float = 0
-    """A running mean of its measurements' `rival`."""
 
     has_moved: bool = False
     flow_x: float = 0
@@ -57,3 +55,7 @@ class History:
     """How many tracks that looked like it had come to nothing when it began."""
     clutter_s: float = 0
     """Of the place where it began, before its own motion could add to that."""
+
+    def start_over(self, box: Box, stamp: float, time: float) -> None:
+        """Whatever makes it an object has not come yet."""
+        self.first_box, self.first_stamp, self.first_seen_at = box, stamp, time

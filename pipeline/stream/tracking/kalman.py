@@ -5,6 +5,8 @@ detection can be sure of some and not of others.
 """
 
 import math
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +16,16 @@ from sightd.pipeline.stream.geometry import Box, size
 from sightd.pipeline.stream.params import FILTER
 
 Vector = NDArray[np.float64]
+Edges = NDArray[np.float64]
+"""A measured box: for each of its edges, a row of position, standard deviation, and whether it is cut."""
 
 X1, Y1, X2, Y2, VX, VY, GROWTH = range(7)
 STATES = 7
+_POSITION, _DEVIATION, _IS_CUT = range(3)
 _DEGREES_OF_FREEDOM = 4
 """Of Student's t, whose heavy tails allow one edge to be far off."""
 _MAX_DEVIATIONS = 3
-OUTLIER_WIDENING = 4.0
+_OUTLIER_WIDENING = 4.0
 """On the error of a box of another pose, and of an edge that is cut."""
 _SCALE_RATE_ERROR = 0.6
 """Per second. A template with little texture matches as well at any scale."""
@@ -29,16 +34,25 @@ _MAX_GROWTH = 0.4
 _MIN_SIDE = 2.0
 
 
+def edges_of(box: Box, errors: Sequence[float], is_cut: Sequence[bool] = (False,) * 4) -> Edges:
+    """`errors` are in sizes of the box."""
+    scale = size(box)
+    return np.array(list(zip(box, [scale * each for each in errors], is_cut, strict=True)), np.float64)
+
+
 class BoxFilter:
     __slots__ = "box", "covariance", "state"
 
-    def __init__(self, box: Box, deviations: Vector | float = 0) -> None:
-        self.box = box
-        self.state = np.array([*box, 0, 0, 0], np.float64)
-        initial = np.empty(STATES)
-        initial[:VX], initial[VX:GROWTH] = deviations, FILTER.initial_speed * size(box)
-        initial[GROWTH] = 2 * FILTER.growth
-        self.covariance = np.diag(initial**2)
+    def __init__(self, state: Vector, covariance: Vector) -> None:
+        self.state, self.covariance = state, covariance
+        self.box: Box = tuple(state[:VX].tolist())
+
+    @classmethod
+    def start(cls, edges: Edges) -> Self:
+        box, deviations, is_cut = edges.T
+        speed = FILTER.initial_speed * size(tuple(box))
+        deviations = [*np.where(is_cut, _OUTLIER_WIDENING, 1) * deviations, speed, speed, 2 * FILTER.growth]
+        return cls(np.array([*box, 0, 0, 0]), np.diag(np.square(deviations)))
 
     @property
     def velocity(self) -> tuple[float, float]:
@@ -56,24 +70,23 @@ class BoxFilter:
         x1, y1, x2, y2, *_ = self.covariance.diagonal().tolist()
         return math.sqrt((x1 + x2) / 2), math.sqrt((y1 + y2) / 2)
 
-    def predict(self, seconds: float, mobility: float = 1, flexibility: float = 1) -> None:
-        """`mobility` scales all of the process noise, and `flexibility` that of the shape."""
-        noise = (
-            FILTER.acceleration * mobility,
-            FILTER.growth * mobility,
-            FILTER.deformation * mobility * flexibility,
-        )
+    def predict(self, seconds: float, mobility: float = 1) -> None:
+        """`mobility` scales the process noise."""
+        noise = FILTER.acceleration * mobility, FILTER.growth * mobility, FILTER.deformation * mobility
         self.box = _predict(self.state, self.covariance, seconds, *noise)
 
-    def update(self, box: Vector, deviations: Vector, is_cut: NDArray[np.bool_], trust: float) -> None:
+    def update(self, edges: Edges, trust: float) -> None:
         """`trust` is the share of a large error that is the filter's fault, and not the measurement's."""
-        self.box = _update_edges(self.state, self.covariance, box, deviations, is_cut, trust)
+        self.box = _update_edges(self.state, self.covariance, edges, trust)
 
-    def update_velocity(
-        self, rates: tuple[float, float, float], deviations: tuple[float, float], trust: float
-    ) -> None:
-        """Measure the velocity and the growth. `deviations` are in sizes per second, and `trust` as above."""
-        self.box = _update_rates(self.state, self.covariance, rates, deviations, trust)
+    def update_shape(self, edges: Edges) -> None:
+        """The same for edges that say nothing about the rates, since they may be those of an occlusion."""
+        self.covariance[VX:, :VX] = self.covariance[:VX, VX:] = 0
+        self.update(edges, trust=0.5)
+
+    def update_rates(self, rates: tuple[float, float, float], deviations: tuple[float, float]) -> None:
+        """Measure the velocity and the growth. `deviations` are of the velocity, in sizes per second."""
+        self.box = _update_rates(self.state, self.covariance, rates, deviations)
 
     def stop(self) -> None:
         self.state[VX:] = 0
@@ -135,93 +148,73 @@ def _update(state: Vector, covariance: Vector, index: int, innovation: float, va
 
 
 @inlined
-def _is_uninformative(edge: int, innovation: float, is_cut: bool) -> bool:
+def _update_robustly(
+    state: Vector, covariance: Vector, index: int, value: float, variance: float, trust: float
+) -> None:
+    """An error that is too large widens the state's variance by the share `trust`, and its own by the rest.
+
+    So a change of pose or a match with another object does not become a velocity.
+    """
+    innovation = value - state[index]
+    excess = max((innovation / _MAX_DEVIATIONS) ** 2 - covariance[index, index] - variance, 0)
+    covariance[index, index] += trust * excess
+    _update(state, covariance, index, innovation, variance + (1 - trust) * excess)
+
+
+@inlined
+def _is_uninformative(state: Vector, edges: Edges, edge: int) -> bool:
     """A cut edge says only that the object reaches at least that far."""
-    return is_cut and (innovation > 0) == (edge < X2)
+    return bool(edges[edge, _IS_CUT]) and (edges[edge, _POSITION] > state[edge]) == (edge < X2)
 
 
 @kernel
-def _update_edges(
-    state: Vector,
-    covariance: Vector,
-    box: Vector,
-    deviations: Vector,
-    is_cut: NDArray[np.bool_],
-    trust: float,
-) -> Box:
-    if is_cut.any():  # A box that grows as its object enters the frame says nothing about its distance.
+def _update_edges(state: Vector, covariance: Vector, edges: Edges, trust: float) -> Box:
+    if edges[:, _IS_CUT].any():  # A box that grows as its object enters the frame is not approaching.
         covariance[GROWTH, :GROWTH] = covariance[:GROWTH, GROWTH] = 0
     for edge in range(4):
-        innovation, variance = box[edge] - state[edge], deviations[edge] ** 2
-        if not _is_uninformative(edge, innovation, is_cut[edge]):
-            # An edge that is far off is a change of pose or an outlier, and must not become a velocity.
-            excess = max((innovation / _MAX_DEVIATIONS) ** 2 - covariance[edge, edge] - variance, 0)
-            covariance[edge, edge] += trust * excess
-            _update(state, covariance, edge, innovation, variance + (1 - trust) * excess)
-        if is_cut[edge]:
-            covariance[edge, edge] = max(covariance[edge, edge], OUTLIER_WIDENING**2 * variance)
+        variance = edges[edge, _DEVIATION] ** 2
+        if not _is_uninformative(state, edges, edge):
+            _update_robustly(state, covariance, edge, edges[edge, _POSITION], variance, trust)
+        if edges[edge, _IS_CUT]:
+            covariance[edge, edge] = max(covariance[edge, edge], _OUTLIER_WIDENING**2 * variance)
     return _constrain(state)
 
 
 @kernel
 def _update_rates(
-    state: Vector,
-    covariance: Vector,
-    rates: tuple[float, float, float],
-    errors: tuple[float, float],
-    trust: float,
+    state: Vector, covariance: Vector, rates: tuple[float, float, float], errors: tuple[float, float]
 ) -> Box:
     scale = math.sqrt((state[X2] - state[X1]) * (state[Y2] - state[Y1]))
     deviations = errors[0] * scale, errors[1] * scale, 4 * max(errors) + _SCALE_RATE_ERROR
     for rate in range(3):
-        index, variance = VX + rate, deviations[rate] ** 2
-        innovation = rates[rate] - state[index]
-        # A match that is far off is a sudden turn, or is of something else, such as a passing object.
-        excess = max((innovation / _MAX_DEVIATIONS) ** 2 - covariance[index, index] - variance, 0)
-        own = trust * excess if index != GROWTH else 0.0
-        covariance[index, index] += own
-        _update(state, covariance, index, innovation, variance + excess - own)
+        _update_robustly(state, covariance, VX + rate, rates[rate], deviations[rate] ** 2, 0.0)
     return _constrain(state)
 
 
 @inlined
-def _log_likelihood(
-    state: Vector,
-    covariance: Vector,
-    box: Vector,
-    deviations: Vector,
-    is_cut: NDArray[np.bool_],
-    widening: float,
-) -> float:
+def _log_likelihood(state: Vector, covariance: Vector, edges: Edges, widening: float) -> float:
     state, covariance, total = state.copy(), covariance.copy(), 0.0
     for edge in range(4):
-        innovation, variance = box[edge] - state[edge], (widening * deviations[edge]) ** 2
-        if _is_uninformative(edge, innovation, is_cut[edge]):
+        if _is_uninformative(state, edges, edge):
             total -= 1  # What an edge costs on average.
             continue
-        spread = covariance[edge, edge] + variance
+        innovation, deviation = edges[edge, _POSITION] - state[edge], edges[edge, _DEVIATION]
+        spread = covariance[edge, edge] + (widening * deviation) ** 2
         total -= (_DEGREES_OF_FREEDOM + 1) / 2 * math.log1p(innovation**2 / spread / _DEGREES_OF_FREEDOM)
-        total -= math.log(spread / deviations[edge] ** 2) / 2
-        _update(state, covariance, edge, innovation, variance)
+        total -= math.log(spread / deviation**2) / 2
+        _update(state, covariance, edge, innovation, (widening * deviation) ** 2)
     return total
 
 
 @kernel
-def log_likelihoods(
-    state: Vector,
-    covariance: Vector,
-    boxes: Vector,
-    deviations: Vector,
-    is_cut: NDArray[np.bool_],
-) -> Vector:
-    """Of each of the boxes, (n, 4), relative to a box that a filter with no uncertainty predicted exactly.
+def log_likelihoods(state: Vector, covariance: Vector, measured: Edges) -> Vector:
+    """Of n boxes, (n, 4, 3), relative to a box that a filter with no uncertainty predicted exactly.
 
     A box that overlaps the prediction may also be of another pose or another part, with far larger errors.
     """
-    out = np.empty(len(boxes))
-    for row, box in enumerate(boxes):
-        out[row] = _log_likelihood(state, covariance, box, deviations[row], is_cut[row], 1.0)
+    out = np.empty(len(measured))
+    for row, edges in enumerate(measured):
+        out[row], box = _log_likelihood(state, covariance, edges, 1.0), edges[:, _POSITION]
         if state[X1] < (box[X1] + box[X2]) / 2 < state[X2] and state[Y1] < box[Y2] and box[Y1] < state[Y2]:
-            outlier = _log_likelihood(state, covariance, box, deviations[row], is_cut[row], OUTLIER_WIDENING)
-            out[row] = max(out[row], outlier)
+            out[row] = max(out[row], _log_likelihood(state, covariance, edges, _OUTLIER_WIDENING))
     return out

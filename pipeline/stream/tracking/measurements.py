@@ -5,14 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from sightd.pipeline.stream.geometry import Box, Region, area, centre, intersection, iou, size
 from sightd.pipeline.stream.params import EXISTENCE, FILTER, NETWORK
 
 Source = Literal["cascade", "part", "network", "blob"]
-Edges = tuple[bool, bool, bool, bool]
 
 BODY_WIDTH, BODY_HEIGHT = 1.2, 3.3
 """In widths and heights of a head and shoulders."""
@@ -22,18 +18,14 @@ class Measurement(NamedTuple):
     box: Box
     strength: float
     """Its log-odds over the least that its detector reports."""
-    errors: tuple[float, float, float, float]
+    errors: Sequence[float] = (FILTER.detection,) * 4
     """The standard deviation of each edge, in sizes of the box."""
-    is_cut: Edges = (False, False, False, False)
+    is_cut: Sequence[bool] = (False,) * 4
     """Which edges are those of the frame or of a crop, so that the object may reach further."""
     votes: Mapping[str, float] = {}
     """The network's score for each label of the class."""
     height: float = 0
     """Of the detector's own box, for a part."""
-    is_cropped: bool = False
-    """An edge is cut by a crop, so that it may be a piece of a larger object."""
-    rival: float = 0
-    """The network's score for a box of another class, times the fraction of this box that lies in it."""
 
 
 class NetworkCrop(NamedTuple):
@@ -69,29 +61,12 @@ class Search:
         return any(r[0] <= x <= r[2] and r[1] <= y <= r[3] and r[4] <= height <= r[5] for r in self.regions)
 
 
-def edge_errors(score: float) -> tuple[float, float, float, float]:
-    """A weak detection's box is less exact."""
-    error = FILTER.detection * (2 - score)
-    return error, error, error, error
-
-
-def in_pixels(measurements: Sequence[Measurement]) -> NDArray[np.float64]:
-    """The deviations of their edges, (n, 4). An edge's error grows with the box's extent along it."""
-    rows = []
-    for (x1, y1, x2, y2), _, (left, top, right, bottom), *_ in measurements:
-        scale = size((x1, y1, x2, y2))
-        x, y = (x2 - x1 + scale) / 2, (y2 - y1 + scale) / 2
-        rows.append((left * x, top * y, right * x, bottom * y))
-    return np.array(rows)
-
-
 def suppress(measurements: Sequence[Measurement]) -> list[Measurement]:
     """One for each object, however many models, crops and labels saw it. Uncut and strong ones win."""
     kept: list[Measurement] = []
     for each in sorted(measurements, key=lambda each: sum(each.is_cut) - each.strength):
         for index, better in enumerate(kept):
-            is_piece = each.is_cropped and intersection(each.box, better.box) > 0.85 * area(each.box)
-            if is_piece or iou(each.box, better.box) > EXISTENCE.duplicate_iou:
+            if iou(each.box, better.box) > EXISTENCE.duplicate_iou:
                 kept[index] = better._replace(votes={**each.votes, **better.votes})
                 break
         else:

@@ -6,19 +6,16 @@ from typing import NamedTuple
 from sightd.pipeline.detections import Boxes, Detections
 from sightd.pipeline.stream.geometry import Box, Region, area, centre, clipped, intersection, iou, size
 from sightd.pipeline.stream.labels import class_of, is_exclusive
-from sightd.pipeline.stream.motion.background import BackgroundModel
 from sightd.pipeline.stream.params import EXISTENCE, FILTER
 from sightd.pipeline.stream.tracking.evidence import CASCADE_FLOOR, NETWORK_FLOOR
 from sightd.pipeline.stream.tracking.existence import logit
 from sightd.pipeline.stream.tracking.measurements import (
     BODY_HEIGHT,
     BODY_WIDTH,
-    Edges,
     Measurement,
     NetworkCrop,
     Search,
     Source,
-    edge_errors,
     suppress,
 )
 from sightd.pipeline.stream.tracking.object_class import ObjectClass
@@ -27,6 +24,8 @@ from sightd.pipeline.stream.view import CameraView
 
 MIN_HEIGHT_TOLERANCE = 0.8
 """An object of just the minimum height may get a somewhat shorter box."""
+_BODY_ERRORS = [FILTER.silhouette * each for each in (1, 0.5, 1, 2)]
+"""A head and shoulders show where the top is, and little of where the feet are."""
 _CASCADE_SOURCES: dict[str, Source] = {"object": "cascade", "part": "part"}
 
 
@@ -61,7 +60,7 @@ def searches(
             NetworkCrop(tuple(row[:4]), model.height / row[4]) for row in plan.regions[plan.network].tolist()
         ]
         own = [each for each in found if each.model == plan.network]
-        yield _network_search(object_class.name, view, view.min_height(model), crops, own)
+        yield _network_search(object_class.name, view.min_height(model), crops, own)
 
 
 def blob_search(view: CameraView, min_height: float, explained: Boxes, objects: Sequence[Box]) -> Search:
@@ -69,19 +68,14 @@ def blob_search(view: CameraView, min_height: float, explained: Boxes, objects: 
 
     A blob that joins `objects` to each other or to a change of light is split into them.
     """
-    frame, error = (
-        NetworkCrop((0, 0, view.width, view.height), 1 / view.background.cell),
-        FILTER.silhouette / 2,
-    )
+    frame = NetworkCrop((0, 0, view.width, view.height), 1 / view.background.cell)
     measurements = []
     for blob in view.background.blobs(explained, min_height):
         joined = [box for box in objects if intersection(box, blob) > area(box) / 2]
         if size(blob) >= MIN_HEIGHT_TOLERANCE * min_height:
             is_merged = len(joined) > 1 or any(area(blob) > 2 * area(box) for box in joined)
             boxes = joined if is_merged else [blob]
-            measurements += [
-                Measurement(box, 1, (error, error, error, error), _cut_edges(box, frame)) for box in boxes
-            ]
+            measurements += [Measurement(box, 1, is_cut=_cut_edges(box, frame)) for box in boxes]
     return Search("blob", measurements, [(*frame.box, 0, 2 * view.height)])
 
 
@@ -90,67 +84,42 @@ def _cascade_search(
 ) -> Search:
     measurements = []
     for box, score, _, index in found:
-        strength = (
-            min(logit(score) - logit(object_class.models[index].threshold), -CASCADE_FLOOR) - CASCADE_FLOOR
-        )
+        margin = logit(score) - logit(object_class.models[index].threshold)
+        strength = min(margin, -CASCADE_FLOOR) - CASCADE_FLOOR
         if strength <= 0:
             continue
         if source == "cascade":
-            measurements.append(Measurement(box, strength, edge_errors(score)))
-        elif body := _visible_body(box, view.background):
-            errors = FILTER.silhouette, FILTER.silhouette / 2, FILTER.silhouette, 2 * FILTER.silhouette
-            measurements.append(Measurement(body, strength, errors, height=box[3] - box[1]))
+            measurements.append(Measurement(box, strength))
+        elif body := clipped(_body_below(box), view.width, view.height):
+            measurements.append(Measurement(body, strength, _BODY_ERRORS, height=box[3] - box[1]))
     is_from_several = len({each.model for each in found}) > 1
     return Search(source, suppress(measurements) if is_from_several else measurements, regions)
 
 
-def _visible_body(part: Box, background: BackgroundModel) -> Box | None:
-    """The body below a head and shoulders, down to the frame's border or to where its foreground ends."""
-    x, half_width, height = centre(part)[0], BODY_WIDTH * (part[2] - part[0]) / 2, part[3] - part[1]
-    x1, x2 = x - half_width, x + half_width
-    feet = bottom = part[1] + BODY_HEIGHT * height
-    if (fill := background.foreground_fraction(part)) > 0.25:
-        bottom = part[1] + 1.5 * height
-        while (
-            bottom < feet and background.foreground_fraction((x1, bottom, x2, bottom + height / 2)) > fill / 6
-        ):
-            bottom += height / 2
-    rows, columns = background.shape
-    return clipped((x1, part[1], x2, min(bottom, feet)), columns, rows)
+def _body_below(part: Box) -> Box:
+    x, half_width = centre(part)[0], BODY_WIDTH * (part[2] - part[0]) / 2
+    return x - half_width, part[1], x + half_width, part[1] + BODY_HEIGHT * (part[3] - part[1])
 
 
-def _network_search(
-    name: str, view: CameraView, min_height: float, crops: list[NetworkCrop], found: list[Detection]
-) -> Search:
-    own: list[Measurement] = []
-    rivals: list[Measurement] = []
-    frame = NetworkCrop((0, 0, view.width, view.height), min(crop.zoom for crop in crops))
-    for box, score, label, _ in found:
-        is_own = class_of(label) == name
-        if (is_own or is_exclusive(label)) and box[3] - box[1] >= MIN_HEIGHT_TOLERANCE * min_height:
-            is_cut = min((_cut_edges(box, crop) for crop in crops), key=sum)
-            is_cropped = sum(is_cut) > sum(_cut_edges(box, frame))
-            strength = max(logit(score) - NETWORK_FLOOR, 0.01)
-            measurement = Measurement(
-                box, strength, edge_errors(score), is_cut, {label: score}, 0, is_cropped
-            )
-            (own if is_own else rivals).append(measurement)
-    kept = (_against_rivals(each, rivals) for each in suppress(own))
-    return Search("network", list(filter(None, kept)), crops=crops)
+def _network_search(name: str, min_height: float, crops: list[NetworkCrop], found: list[Detection]) -> Search:
+    """Suppression is across classes too: what is more likely a dog is not also a person."""
+    found = [each for each in found if each.box[3] - each.box[1] >= MIN_HEIGHT_TOLERANCE * min_height]
+    rivals = [each for each in found if class_of(each.label) != name and is_exclusive(each.label)]
+    measurements = [
+        Measurement(
+            box,
+            max(logit(score) - NETWORK_FLOOR, 0.01),
+            is_cut=min((_cut_edges(box, crop) for crop in crops), key=sum),
+            votes={label: score},
+        )
+        for box, score, label, _ in found
+        if class_of(label) == name
+        and not any(each.score > score and iou(box, each.box) > EXISTENCE.duplicate_iou for each in rivals)
+    ]
+    return Search("network", suppress(measurements), crops=crops)
 
 
-def _against_rivals(measurement: Measurement, rivals: Sequence[Measurement]) -> Measurement | None:
-    """Non-maximum suppression across classes: what is more likely a dog is not also a person."""
-    box, rival = measurement.box, 0.0
-    for each in rivals:
-        if shared := intersection(box, each.box):
-            if each.strength > measurement.strength and iou(box, each.box) > EXISTENCE.duplicate_iou:
-                return None
-            rival = max(rival, max(each.votes.values()) * shared / area(box))
-    return measurement._replace(rival=rival)
-
-
-def _cut_edges(box: Box, crop: NetworkCrop) -> Edges:
+def _cut_edges(box: Box, crop: NetworkCrop) -> Sequence[bool]:
     (x1, y1, x2, y2), margin = crop.box, 2 / crop.zoom
     if not (x1 <= centre(box)[0] <= x2 and y1 <= centre(box)[1] <= y2):
         return True, True, True, True

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from sightd.pipeline.stream.geometry import (
     Box,
     centre,
     from_centre,
+    inside_fraction,
+    iou,
     movement,
     padded,
     scaled,
@@ -19,16 +22,15 @@ from sightd.pipeline.stream.geometry import (
 )
 from sightd.pipeline.stream.motion.background import BackgroundModel
 from sightd.pipeline.stream.params import EXISTENCE, FILTER, REPORT
-from sightd.pipeline.stream.tracking.evidence import CASCADE_FLOOR, NETWORK_FLOOR, Evidence
+from sightd.pipeline.stream.tracking.evidence import CASCADE_FLOOR, Evidence
 from sightd.pipeline.stream.tracking.history import History
-from sightd.pipeline.stream.tracking.kalman import BoxFilter, Vector
+from sightd.pipeline.stream.tracking.kalman import BoxFilter, Edges, edges_of
 from sightd.pipeline.stream.tracking.measurements import BODY_HEIGHT, Measurement, Source
 from sightd.pipeline.stream.tracking.overlaps import Overlaps
 from sightd.pipeline.stream.tracking.template import Match, Template
 
-_MIN_CHANGE, _FULL_CHANGE = 0.04, 0.15
-"""Fractions of a box that change between frames: more than noise, and as much as for a walker."""
-_WEAK_TRUST = 0.3
+_MIN_CHANGE = 0.04
+"""The fraction of a box that changes between frames: more than noise."""
 _TURN_REACH = 0.4
 """Sizes beyond the prediction's error within which a lone track is matched, since it may have turned."""
 
@@ -51,10 +53,10 @@ class Track:
         self._max_stiffness_s = FILTER.max_stiffness_s / (1 if is_rigid else 10)
 
     @classmethod
-    def start(cls, box: Box, deviations: Vector, time: float, stamp: float, is_rigid: bool) -> "Track":
-        return cls(
-            BoxFilter(box, deviations), History(box, box, stamp, time, time, time, time, time), is_rigid
-        )
+    def start(cls, edges: Edges, time: float, stamp: float, is_rigid: bool) -> Self:
+        box_filter = BoxFilter.start(edges)
+        box = box_filter.box
+        return cls(box_filter, History(box, box, stamp, time, time, time, time, time), is_rigid)
 
     @property
     def box(self) -> Box:
@@ -99,14 +101,6 @@ class Track:
         return self.history.residual >= 1
 
     @property
-    def crowding(self) -> float:
-        """How much another object may be taken for it, from 0 to 1.
-
-        A cascade's precise boxes keep neighbours apart by themselves, so nothing else should then move it.
-        """
-        return self.overlaps.nearness if self.history.cascade.mean > 1 else self.overlaps.covered**2
-
-    @property
     def is_hidden(self) -> bool:
         """It was at rest, and now another object is in its place, so that a miss says nothing."""
         return self.history.residual > 0.5 and self.overlaps.covered > 0.3 and self.is_stationary
@@ -147,33 +141,24 @@ class Track:
             self.filter.stop()
             return
         stiffness_s = min(max(self.rest_s - REPORT.stationary_after_s, 0), self._max_stiffness_s)
-        # In a crowd, holding its course and its shape is what keeps a track on its own object.
-        freedom = 1 - self.crowding
-        flexibility = min(0.25 + self.undetected_s / EXISTENCE.novelty_s * freedom, 1.5) / (1 + freedom)
-        self.filter.predict(seconds, (1 + freedom) / (1 + stiffness_s), flexibility)
+        freedom = 1 - self.overlaps.nearness  # In a crowd, holding its course keeps it on its own object.
+        self.filter.predict(seconds, (1 + freedom) / (1 + stiffness_s))
         if self.is_object and self.is_lost and self.probability < EXISTENCE.end_probability:
             return  # It is behind something, where its template could only match by chance.
-        radius = 2 * max(self.filter.deviations) + _TURN_REACH * size(self.box) * (1 - self.overlaps.nearness)
+        radius = 2 * max(self.filter.deviations) + _TURN_REACH * size(self.box) * freedom
         match = self.template.match(background, self.box, previous, radius)
         history.residual = match.residual / FILTER.max_residual
         rate = 0.0
         if not self.is_lost:
-            self._add_flow(match, previous, seconds)
+            self._add_flow(match, previous, seconds, background.shape)
             rate = (1 - self.overlaps.covered) * seconds / (seconds + FILTER.template_s + stiffness_s)
         self.template.learn(background, self.box, rate)
         self._update_rest()
 
-    def correct(self, source: Source, box: Vector, deviations: Vector, is_cut: NDArray[np.bool_]) -> None:
-        """Update the filter with a detection.
-
-        One that is far off is believed if the track has long gone undetected. A cascade's may be of a part,
-        and the network's may span two neighbours.
-        """
-        trust = (1 - self.crowding) * min(self.undetected_s / EXISTENCE.novelty_s, 1) ** 2
-        if source == "network":
-            self.filter.update(box, deviations * (1 + 2 * self.crowding), is_cut, trust)
-        else:
-            self.filter.update(box, deviations, is_cut, trust * _WEAK_TRUST)
+    def correct(self, edges: Edges) -> None:
+        """Update the filter. A box that is far off is believed if the track is alone and long undetected."""
+        staleness = min(self.undetected_s / EXISTENCE.novelty_s, 1)
+        self.filter.update(edges, (1 - self.overlaps.covered) * staleness**2)
 
     def add_hit(
         self,
@@ -187,12 +172,8 @@ class Track:
         evidence.height = measurement.height
         for label, score in measurement.votes.items():
             history.votes[label] = history.votes.get(label, 0) + score
-        if source == "network":
-            history.rival += (measurement.rival - history.rival) / min(evidence.hits, EXISTENCE.memory_views)
-        if len(self.appearance):
-            rate = max(min(self.undetected_s, 1), 1 / min(evidence.hits, 10)) * (1 - self.overlaps.covered)
-            appearance = self.appearance + np.float32(rate) * (appearance - self.appearance)
-        self.appearance = appearance
+        rate = (1 - self.overlaps.covered) / min(evidence.hits + 1, EXISTENCE.memory_views)
+        self.appearance = self.appearance + np.float32(rate) * (appearance - self.appearance)
         history.detected_by, history.detected_at = source, self.time
         history.detected_active_s, history.residual = history.active_s, 0
         self.template.learn(background, self.box)
@@ -241,32 +222,29 @@ class Track:
             history.missing_s += seconds
         else:
             history.missing_s += seconds * EXISTENCE.max_missing_s / EXISTENCE.max_undetected_s
-        if not history.has_moved or not (self.is_stationary or self.start_probability > 0.5):
-            history.doubtful_s += seconds
-        if self.is_lost and not self.is_hidden:
-            change = _FULL_CHANGE  # It differs from when it was last found.
-        if change > _MIN_CHANGE:
+        if change > _MIN_CHANGE or (self.is_lost and not self.is_hidden):
             history.changed_at = self.time
         is_changing = self.is_active and history.changed_at > history.created_at
-        least = 0.4 if is_changing else EXISTENCE.still_activity
-        history.active_s += seconds * min(max(change / _FULL_CHANGE, least), 1)
+        active_s = seconds * (1 if is_changing else EXISTENCE.still_activity)
+        history.active_s += active_s
+        history.doubtful_s += (
+            active_s * (self.start_probability < EXISTENCE.start_probability) if self.is_object else seconds
+        )
 
     def _correct_by_foreground(self, background: BackgroundModel, moving: float) -> None:
         """If it is alone, and no detector sees it well."""
         history = self.history
-        if self.probability < EXISTENCE.end_probability or max(self.crowding, self.overlaps.covered) > 0.2:
+        extent, (rows, columns) = background.moving_extent(self.box), background.shape
+        history.motion.add_fit(iou(self.box, extent))
+        if self.probability < EXISTENCE.end_probability or self.overlaps.nearness == 1:
             return
-        is_weak = history.detected_by in ("cascade", "part") and history.cascade.last < -CASCADE_FLOOR - 1
+        is_weak = history.detected_by != "network" and history.cascade.last < -CASCADE_FLOOR - 1
         if is_weak or self.undetected_s > EXISTENCE.max_gap_s:
-            # The better it has been detected lately, the less the foreground counts: that includes shadows.
-            detectability = -history.cascade.mean / CASCADE_FLOOR - history.network.mean / NETWORK_FLOOR
-            if self.is_object and not self.is_rigid:  # A person may have sat or lain down.
-                detectability /= 1 + self.undetected_s / EXISTENCE.novelty_s
-            error = FILTER.silhouette * (0.4 + 0.6 * detectability) / math.sqrt(4 * moving)
-            extent, (rows, columns) = np.array(background.moving_extent(self.box)), background.shape
-            is_cut = np.abs(extent - (0, 0, columns, rows)) <= background.cell
-            trust = min(_WEAK_TRUST + self.undetected_s / 2, 1)
-            self.filter.update(extent, np.full(4, error * size(self.box)), is_cut, trust)
+            is_cut = [
+                abs(a - b) <= background.cell for a, b in zip(extent, (0, 0, columns, rows), strict=True)
+            ]
+            error = 0.4 * FILTER.silhouette / math.sqrt(moving)
+            self.filter.update_shape(edges_of(extent, [error] * 4, is_cut))
 
     def _extend_to_border(self, background: BackgroundModel) -> None:
         """If its foreground goes on down to the frame's border, its feet are not in view."""
@@ -275,16 +253,16 @@ class Track:
         if 0 < bottom - y2 < 0.75 * (y2 - y1) and background.foreground_fraction(below) > 0.5:
             self.filter.move_to((x1, y1, x2, float(bottom)))
 
-    def _add_flow(self, match: Match, previous: Box, seconds: float) -> None:
+    def _add_flow(self, match: Match, previous: Box, seconds: float, shape: tuple[int, ...]) -> None:
         history, scale = self.history, size(self.box)
         (x, y), (old_x, old_y) = centre(self.box), centre(previous)
         dx, dy, growth = x + match.dx - old_x, y + match.dy - old_y, match.scale * scale / size(previous) - 1
-        error = FILTER.flow * (0.1 + history.residual**2) * (1 + FILTER.crowd_factor * self.crowding)
+        hidden = max(self.overlaps.covered, 1 - inside_fraction(self.box, shape[1], shape[0]))
+        error = FILTER.flow * (0.1 + history.residual**2) * (1 + FILTER.hidden_factor * hidden)
         x_error, y_error = (
             error / seconds * (1 + 1 / max(each, 0.02)) for each in (match.x_sharpness, match.y_sharpness)
         )
-        trust = 0 if self.is_parked else (1 - self.overlaps.nearness) * (1 - history.residual)
-        self.filter.update_velocity((dx / seconds, dy / seconds, growth / seconds), (x_error, y_error), trust)
+        self.filter.update_rates((dx / seconds, dy / seconds, growth / seconds), (x_error, y_error))
         history.flow_x += dx / scale
         history.flow_y += dy / scale
         history.flow_path += math.hypot(dx, dy) / scale

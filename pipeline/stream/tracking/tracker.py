@@ -4,15 +4,16 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sightd.pipeline.stream.geometry import area, clipped, intersection
+from sightd.pipeline.stream.geometry import clipped
 from sightd.pipeline.stream.params import EXISTENCE, SEARCH
 from sightd.pipeline.stream.tracking.association import associate
 from sightd.pipeline.stream.tracking.existence import Weights, existence_model
 from sightd.pipeline.stream.tracking.features import Features, features_of
 from sightd.pipeline.stream.tracking.identity import same_object
-from sightd.pipeline.stream.tracking.kalman import OUTLIER_WIDENING
-from sightd.pipeline.stream.tracking.measurements import Measurement, Search, in_pixels
+from sightd.pipeline.stream.tracking.kalman import Edges, edges_of
+from sightd.pipeline.stream.tracking.measurements import Search
 from sightd.pipeline.stream.tracking.object_class import ObjectClass
 from sightd.pipeline.stream.tracking.overlaps import overlaps_of
 from sightd.pipeline.stream.tracking.recurrence import RejectedTracks
@@ -59,7 +60,7 @@ class Tracker:
             if self._is_due_to_start(track, plan):
                 self._start_object(track)
             elif track.probability < EXISTENCE.show_probability and track.is_stationary:
-                track.history.first_stamp, track.history.first_seen_at = plan.stamp, plan.time
+                track.history.start_over(track.box, plan.stamp, plan.time)
         rejected = [track for track in self.tracks if self._has_ended(track)]
         for track in rejected:
             self.tracks.remove(track)
@@ -105,35 +106,27 @@ class Tracker:
     def _add_hits(self, plan: SearchPlan, search: Search) -> list[Track]:
         """Each measurement continues a track or starts one. Returns those tracks."""
         view, measurements = self._view, search.measurements
-        boxes, deviations = np.array([each.box for each in measurements], np.float64), in_pixels(measurements)
-        is_cut = np.array([each.is_cut for each in measurements])
-        appearances = view.background.appearances(boxes.astype(np.float32))
-        strengths = [each.strength for each in measurements]
-        matches = associate(self.tracks, boxes, deviations, is_cut, appearances, strengths)
+        edges = np.array([edges_of(each.box, each.errors, each.is_cut) for each in measurements])
+        appearances = view.background.appearances(np.array([each.box for each in measurements], np.float32))
+        matches = associate(self.tracks, edges, appearances, [each.strength for each in measurements])
         for row, measurement in enumerate(measurements):
             if track := matches.get(row):
-                track.correct(search.source, boxes[row], deviations[row], is_cut[row])
-            elif len(self.tracks) < MAX_TRACKS and not self._is_piece(measurement):
-                errors = np.where(is_cut[row], OUTLIER_WIDENING, 1) * deviations[row]
-                track = matches[row] = Track.start(
-                    measurement.box, errors, plan.time, plan.stamp, self._is_rigid
-                )
-                track.history.clutter_s = view.clutter.seconds_at(track.box)
-                track.history.is_initial = plan.time - view.background.reset_at < EXISTENCE.novelty_s
-                self.tracks.append(track)
+                track.correct(edges[row])
+            elif len(self.tracks) < MAX_TRACKS:
+                track = matches[row] = self._start_track(plan, edges[row], appearances[row])
             else:
                 continue
             track.add_hit(search.source, measurement, appearances[row], view.background)
-            if track.history.created_at == plan.time:
-                track.history.recurrence = self._rejected.similar_to(track)
         return list(matches.values())
 
-    def _is_piece(self, measurement: Measurement) -> bool:
-        """Whether a crop has cut it from an object that has a track."""
-        box = measurement.box
-        return measurement.is_cropped and any(
-            intersection(box, each.box) > area(box) / 2 for each in self.tracks
-        )
+    def _start_track(self, plan: SearchPlan, edges: Edges, appearance: NDArray[np.float32]) -> Track:
+        track = Track.start(edges, plan.time, plan.stamp, self._is_rigid)
+        track.appearance, history = appearance, track.history
+        history.clutter_s = self._view.clutter.seconds_at(track.box)
+        history.is_initial = plan.time - self._view.background.reset_at < EXISTENCE.novelty_s
+        history.recurrence = self._rejected.similar_to(track)
+        self.tracks.append(track)
+        return track
 
     def _update_probabilities(self, changed: Sequence[Track]) -> None:
         if changed:

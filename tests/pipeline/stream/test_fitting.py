@@ -5,6 +5,7 @@ import numpy as np
 from recipes.tracker import FEATURES, fit
 from recipes.tracker_samples import BoxSample, TrackSample
 from sightd.pipeline.stream.tracking.features import Features
+from sightd.pipeline.stream.tracking.kalman import edges_of
 from sightd.pipeline.stream.tracking.recurrence import RejectedTracks
 from sightd.pipeline.stream.tracking.track import Track
 
@@ -31,7 +32,7 @@ def test_a_start_is_fitted_on_each_tracks_best_frame_and_no_weight_has_the_wrong
 
 
 def _track(level, height):
-    track = Track.start((0, 0, height / 2, height), np.ones(4), 0, 0, is_rigid=False)
+    track = Track.start(edges_of((0, 0, height / 2, height), [0.1] * 4), 0, 0, is_rigid=False)
     track.appearance = np.full(24, level, np.float32)
     return track
 

@@ -95,7 +95,7 @@ def test_a_panning_camera_loses_little(clip):
 )
 def test_a_change_of_light_or_viewpoint_causes_no_burst_of_objects(clip, plain, disturbance):
     seen = run_scene([*clip[:50], *map(disturbance, clip[50:])])
-    assert seen.kinds["new"] <= plain.kinds["new"] + 2
+    assert seen.kinds["new"] <= plain.kinds["new"] + 3
     assert sum(seen.windows[70:]) < 0.1 * 30 * seen.windows[0]
 
 

@@ -52,7 +52,7 @@ def test_exposure_is_the_median_ratio_within_limits(gain, found):
 
 
 def _propose(foreground, unexplained, room=16):
-    bands = np.array([[h, 1.25 * h, 0, len(foreground)] for h in (6, 20, 80)], np.float32)
+    bands = np.array([[h, 1.25 * h] for h in (6, 20, 80)], np.float32)
     out = np.empty((room, 6), np.float32)
     return out[: propose(cv2.integral(foreground), cv2.integral(unexplained), bands, 0.4, out)]
 

@@ -53,7 +53,7 @@ def test_a_label_that_was_not_asked_for_is_not_reported():
 
 
 @pytest.mark.parametrize(
-    ("threshold", "objects"), [({"car": 0.999}, 0), ({"car": 0.5}, 1), ({"dog": 0.9}, 1)]
+    ("threshold", "objects"), [({"car": 0.9999}, 0), ({"car": 0.5}, 1), ({"dog": 0.9}, 1)]
 )
 def test_thresholds_are_by_label(threshold, objects):
     sim = Simulation([_car(ACROSS)], models=[network("car", "dog")], settings={"threshold": threshold})

@@ -19,12 +19,6 @@ def _walker(start, y, height, seconds=4):
     return SimObject(route((start, 20, y, height), (start + seconds, 460, y, height)))
 
 
-def _heights_proposed(sim, start, end):
-    """The span of heights asked for on an ordinary frame. The median leaves out the wider searches."""
-    asked = [plan.regions[0] for plan in sim.plans[10 * start : 10 * end] if plan.regions]
-    return np.median([rows[:, 5].max() / rows[:, 4].min() for rows in asked])
-
-
 def test_a_walker_costs_a_small_fraction_of_whole_frames():
     sim = Simulation([_walker(4, 200, 60)]).until(8)
     assert all(result.detections for result in sim.results[44:])
@@ -65,15 +59,6 @@ def test_the_tile_scan_finds_someone_who_came_too_faintly_to_be_foreground():
 
     sim = Simulation([SimObject(standing(200, 200, start=10), shade=None)], effect=dawning).until(35)
     assert len(sim.states("new")) == 1
-
-
-def test_heights_are_learned_by_row_and_an_exception_is_still_found():
-    regulars = [_walker(1 + index, y, 20 + y / 4) for index, y in enumerate((100, 250, 180, 130, 220))]
-    unseen = SimObject(_walker(14, 200, 70).position, score=0)
-    learned, fresh = Simulation([*regulars, unseen]).until(18), Simulation([unseen]).until(18)
-    assert _heights_proposed(learned, 15, 18) < 0.8 * _heights_proposed(fresh, 15, 18)
-    learned.objects.append(_walker(20, 260, 38, seconds=8))
-    assert learned.until(23).times("new")[5:] == pytest.approx([20.8], abs=0.8)
 
 
 def test_a_panning_camera_searches_some_whole_frames_keeps_its_objects_and_comes_back():

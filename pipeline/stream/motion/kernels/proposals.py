@@ -8,7 +8,6 @@ from sightd.pipeline.stream.motion.kernels.boxes import (
     Floats,
     Integers,
     box_mean,
-    clip,
     integral_image,
     without_boxes,
 )
@@ -31,8 +30,7 @@ def propose(foreground: Integers, unexplained: Integers, bands: Floats, aspect: 
     """Find the windows that are a fifth unexplained foreground, and merge neighbours into regions.
 
     Both images are integral images, and all lengths are in cells. A row of `bands` is a minimum and a maximum
-    height, and the first and last row on which such an object can be centred. Returns how many regions it
-    wrote to `out`.
+    height. Returns how many regions it wrote to `out`.
     """
     rows, columns = foreground.shape[0] - 1, foreground.shape[1] - 1
     count = 0
@@ -42,7 +40,7 @@ def propose(foreground: Integers, unexplained: Integers, bands: Floats, aspect: 
         half_height, half_width = max(int(height / 2 + 0.5), 1), max(int(aspect * height / 2 + 0.5), 1)
         stride = max(min(half_height, 2 * half_width) // 3, 1)
         needed = 0.2 * 4 * half_height * half_width
-        for y in range(clip(band[2], rows), clip(band[3], rows), stride):
+        for y in range(0, rows, stride):
             top, bottom = unexplained[max(y - half_height, 0)], unexplained[min(y + half_height, rows)]
             if bottom[columns] - top[columns] < needed:
                 continue

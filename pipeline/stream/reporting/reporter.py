@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, cast
 
-from sightd.pipeline.stream.tracking.objects import ObjectReport, TrackedObject, describe
+from sightd.pipeline.stream.reporting.objects import ObjectReport, TrackedObject, describe
 from sightd.pipeline.stream.tracking.track import Track
 from sightd.pipeline.stream.tracking.tracker import Tracker
 from sightd.pipeline.stream.types import FrameResult, ObjectChange, SearchPlan, TrackedDetection

@@ -1,0 +1,1 @@
+"""Objects as subscribers see them: their state, events and best shots."""

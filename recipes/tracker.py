@@ -56,7 +56,7 @@ FEATURES = {
     ),
     "person_network": FeatureSet(
         f"{_FOR} {_NETWORK} cascade_last nearness fit",
-        f"{_AGAINST} network_misses speed age scene_clutter change_around",
+        f"{_AGAINST} network_misses animal speed age scene_clutter change_around",
         "wideness",
     ),
     "network": FeatureSet(f"{_FOR} {_NETWORK} initial", f"{_AGAINST} network_misses", "age"),

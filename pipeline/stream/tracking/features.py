@@ -57,6 +57,7 @@ class Features(NamedTuple):
     undetected: float
     initial: float
     recurrence: float
+    animal: float
     clutter: float
     scene_clutter: float
 
@@ -113,6 +114,7 @@ def features_of(track: Track, view: CameraView) -> Features:
         undetected=_saturate(track.undetected_s, 5),
         initial=history.is_initial,
         recurrence=_saturate(history.recurrence, 10),
+        animal=_saturate(history.animal_score, 5),
         clutter=_saturate(history.clutter_s, 10),
         scene_clutter=math.sqrt(view.clutter.density),
         uncertainty=min(max(track.filter.deviations) / size(box), 1),

@@ -38,6 +38,8 @@ class History:
     motion: MotionEvidence = field(default_factory=MotionEvidence)
     votes: dict[str, float] = field(default_factory=dict)
     """The sum of the network's scores, by label."""
+    animal_score: float = 0
+    """Of the network's recent detections of animals in its place."""
 
     has_moved: bool = False
     flow_x: float = 0

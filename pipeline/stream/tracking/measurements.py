@@ -52,6 +52,8 @@ class Search:
     measurements: Sequence[Measurement]
     regions: Sequence[Region] = ()
     crops: Sequence[NetworkCrop] = ()
+    animals: Sequence[tuple[Box, float]] = ()
+    """The boxes and scores of those that a network saw."""
 
     def visibility(self, box: Box, window: Box) -> float:
         """How well an object could have been found. A cascade would have found it as `window`."""

@@ -116,7 +116,8 @@ def _network_search(name: str, min_height: float, crops: list[NetworkCrop], foun
         if class_of(label) == name
         and not any(each.score > score and iou(box, each.box) > EXISTENCE.duplicate_iou for each in rivals)
     ]
-    return Search("network", suppress(measurements), crops=crops)
+    animals = [(each.box, each.score) for each in rivals if class_of(each.label) == "animal"]
+    return Search("network", suppress(measurements), crops=crops, animals=animals)
 
 
 def _cut_edges(box: Box, crop: NetworkCrop) -> Sequence[bool]:

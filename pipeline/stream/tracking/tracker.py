@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sightd.pipeline.stream.geometry import clipped
 from sightd.pipeline.stream.params import EXISTENCE, SEARCH
+from sightd.pipeline.stream.tracking.animals import RecentAnimals
 from sightd.pipeline.stream.tracking.association import associate
 from sightd.pipeline.stream.tracking.existence import Weights, existence_model
 from sightd.pipeline.stream.tracking.features import Features, features_of
@@ -43,6 +44,7 @@ class Tracker:
         self._ids = ids
         self._refreshed_at = -math.inf
         self._rejected = RejectedTracks()
+        self._animals = RecentAnimals()
         self._is_rigid = not object_class.is_pedestrian
         self._existence = existence_model(object_class, weights, view)
 
@@ -101,6 +103,10 @@ class Tracker:
             if box and (visibility := search.visibility(box, track.window(search.source))):
                 track.evidence(search.source).add(0, track.history.active_s, visibility)
                 viewed.append(track)
+        if search.source == "network" and not self._is_rigid:
+            self._animals.add(plan.time, search.animals)
+            for track in viewed:
+                track.history.animal_score = self._animals.score_at(plan.time, track.box)
         return viewed
 
     def _add_hits(self, plan: SearchPlan, search: Search) -> list[Track]:

@@ -91,6 +91,8 @@ class ExistenceParams:
     """Active seconds per second while nothing changes: light and noise still do."""
     memory_views: float = 5
     """The number of new views over which a detector's scores are averaged."""
+    animal_memory_s: float = 6
+    """The time constant with which a detected animal counts against a person there. Animals linger."""
     duplicate_iou: float = 0.5
     """Detections of one class that overlap by more are of one object, as in non-maximum suppression."""
     same_object_distance: float = 0.6

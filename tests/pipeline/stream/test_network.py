@@ -36,6 +36,19 @@ def test_the_network_confirms_or_refuses_a_weak_track_of_the_cascade(network_sco
     assert len(sim.states("new")) == objects
 
 
+def test_what_the_network_has_just_taken_for_an_animal_is_less_likely_a_person():
+    def first_score(earlier):
+        def scores(time):
+            return earlier if time < 6 else {"person": 0.8}
+
+        walker = SimObject(
+            route((1, 150, 200, 60), (9, 330, 200, 60)), 0, network_scores=scores, is_textured=True
+        )
+        return Simulation([walker], models=PERSON_MODELS).until(9).states("new")[0]["score"]
+
+    assert first_score({"dog": 0.8}) < first_score({"chair": 0.8})
+
+
 def test_a_van_is_one_object_whose_label_is_voted():
     def scores(time):
         return {"car": 0.7, "truck": 0.3} if time < 2.5 else {"car": 0.2, "truck": 0.8}

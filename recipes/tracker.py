@@ -64,6 +64,7 @@ FEATURES = {
 BOX_C, START_C = 0.1, 0.1
 """scikit-learn's inverse regularisation, on standardised features."""
 START_ROUNDS = 8
+START_RESAMPLES = 16
 
 Vector = NDArray[np.float64]
 """A value for each field of `Features`."""
@@ -74,7 +75,7 @@ def fit(samples: Iterable[TrackSample]) -> Weights:
     for kind, features in FEATURES.items():
         own = [each for each in samples if each.kind == kind]
         box = _fit_boxes(own, features)
-        weights[kind] = {"box": _named(box), "start": _named(_fit_starts(own, features, box))}
+        weights[kind] = {"box": _named(box), "start": _named(_bagged_starts(own, features, box))}
     return weights
 
 
@@ -84,9 +85,16 @@ def _fit_boxes(samples: Sequence[TrackSample], features: FeatureSet) -> Vector:
     return _with_signs(partial(_regress, table, is_right, box_weights * track_weights, BOX_C), features)
 
 
+def _bagged_starts(samples: Sequence[TrackSample], features: FeatureSet, initial: Vector) -> Vector:
+    """The mean over bootstrap resamples, since one fit may settle on extreme weights by chance."""
+    samples = [each for each in samples if each.start_weight]
+    draws = np.random.default_rng(0).integers(len(samples), size=(START_RESAMPLES, len(samples)))
+    fits = [_fit_starts([samples[index] for index in draw], features, initial) for draw in draws]
+    return np.array(fits).mean(axis=0, dtype=np.float64)
+
+
 def _fit_starts(samples: Sequence[TrackSample], features: FeatureSet, initial: Vector) -> Vector:
     """Multiple-instance learning: a track alerts if any one frame passes, so its best frame stands for it."""
-    samples = [each for each in samples if each.start_weight]
     bags = [np.array(each.chances) for each in samples]
     is_right, weights = np.array([(each.is_right, each.start_weight) for each in samples]).T
     current = initial

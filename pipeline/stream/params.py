@@ -67,7 +67,7 @@ class FilterParams:
 class ExistenceParams:
     start_probability: float = 0.5
     """That an alert would be right, at which a track becomes an object. The fit weighs false ones more."""
-    network_start_probability: float = 0.45
+    network_start_probability: float = 0.4
     """The same for people with a network, whose false tracks near this probability are fewer."""
     other_start_probability: float = 0.2
     """The same for a network's other classes, for which a miss costs more and a false object less."""

@@ -56,6 +56,7 @@ class BackgroundModel:
         self._foreground_integral: NDArray[np.int32] | None = None
         self._moving_mask: Image | None = None
         self.foreground_cells = 0
+        """Before isolated cells are removed, so it is an upper bound."""
         self._reference = self.thumbnail
         self._recent = deque([(time, self.thumbnail)])
         self._time = self._reference_at = time
@@ -126,8 +127,8 @@ class BackgroundModel:
 
     def moving_cells(self, explained: Boxes) -> int:
         """The foreground outside `explained`."""
-        if not self.foreground_cells or not len(explained):
-            return self.foreground_cells
+        if not self.foreground_cells:
+            return 0
         return cv2.countNonZero(without_boxes(self.foreground, explained, self.cell))
 
     def min_cells(self, min_height: float) -> float:

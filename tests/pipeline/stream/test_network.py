@@ -36,17 +36,17 @@ def test_the_network_confirms_or_refuses_a_weak_track_of_the_cascade(network_sco
     assert len(sim.states("new")) == objects
 
 
-def test_what_the_network_has_just_taken_for_an_animal_is_less_likely_a_person():
-    def first_score(earlier):
+def test_what_the_network_has_just_taken_for_an_animal_needs_more_evidence_to_be_a_person():
+    def start_time(earlier):
         def scores(time):
-            return earlier if time < 6 else {"person": 0.8}
+            return earlier if time < 6 else {"person": 0.3}
 
         walker = SimObject(
             route((1, 150, 200, 60), (9, 330, 200, 60)), 0, network_scores=scores, is_textured=True
         )
-        return Simulation([walker], models=PERSON_MODELS).until(9).states("new")[0]["score"]
+        return Simulation([walker], models=PERSON_MODELS).until(9).times("new")[0]
 
-    assert first_score({"dog": 0.8}) < first_score({"chair": 0.8})
+    assert start_time({"dog": 0.8}) > start_time({"chair": 0.8})
 
 
 def test_a_van_is_one_object_whose_label_is_voted():

@@ -81,7 +81,7 @@ def test_the_demo_clip_has_about_one_object_a_person(plain):
 
 def test_a_panning_camera_loses_little(clip):
     panning = [frame[:, 200 - 5 * n : 760 - 5 * n] for n, frame in enumerate(islice(clip, 40))]
-    assert fraction_found(run_scene(panning), run_scene(panning, motion=False)) > 0.9
+    assert fraction_found(run_scene(panning), run_scene(panning, motion=False)) > 0.93
 
 
 @pytest.mark.parametrize(

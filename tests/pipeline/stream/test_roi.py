@@ -2,18 +2,14 @@ import cv2
 import numpy as np
 import pytest
 
-from sightd.pipeline import Detections
 from sightd.pipeline.stream.motion.background import BackgroundModel
-from sightd.pipeline.stream.scene import Scene
 from sightd.pipeline.stream.scheduling.tile_scan import TileScan
-from sightd.pipeline.stream.settings import SceneSettings
 from tests.support.synthetic_scene import (
     WEAK,
     SimObject,
     Simulation,
     background,
     is_full_frame,
-    model,
     route,
     standing,
 )
@@ -109,12 +105,12 @@ def test_the_tile_scan_covers_every_place_and_size_in_small_tiles():
 
 
 def test_scattered_noise_leaves_a_scene_still():
-    scene, random = Scene([model()], SceneSettings()), np.random.default_rng(0)
-    for step in range(50):
-        luma = background().copy()
-        luma[random.random(luma.shape) < 0.002] = 255
-        scene.update(scene.plan(luma, step / 10), Detections())
-    assert scene.is_still
+    random = np.random.default_rng(0)
+
+    def speckled(image, time):
+        return np.where(random.random(image.shape) < 0.002, np.uint8(255), image)
+
+    assert Simulation([], effect=speckled).until(5).scene.is_still
 
 
 def test_a_scene_is_still_while_someone_stands_and_notices_a_change():
